@@ -1,0 +1,50 @@
+"""Sequential recommendation with Keras 3: from an event log to a TF Serving model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kseqrec import callbacks, data, datasets, layers, models, ranking, serving
+    from kseqrec.catalog import Catalog
+    from kseqrec.data import read_events
+    from kseqrec.models import load
+    from kseqrec.ranking import evaluate, recommend
+    from kseqrec.serving import export
+
+__all__ = [
+    "Catalog",
+    "callbacks",
+    "data",
+    "datasets",
+    "evaluate",
+    "export",
+    "layers",
+    "load",
+    "models",
+    "ranking",
+    "read_events",
+    "recommend",
+    "serving",
+]
+
+_HOMES = {
+    "Catalog": "catalog",
+    "evaluate": "ranking",
+    "export": "serving",
+    "load": "models",
+    "read_events": "data",
+    "recommend": "ranking",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Keras and TensorFlow take seconds to import, so each part loads when it is first used.
+    if name in _HOMES:
+        return getattr(import_module(f"kseqrec.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"kseqrec.{name}")
+    raise AttributeError(f"module 'kseqrec' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,47 @@
+"""The batch format that the data pipeline writes and the layers read.
+
+A batch is a dictionary of int32 arrays of shape (rows, max_length):
+
+- `item_ids`: several histories end to end, oldest event first, then padding.
+- `segment_ids`: which of the row's histories a position belongs to, from 1; 0 is padding.
+- `target_ids`: the item that came next, or 0 where none did.
+
+One more entry carries the catalogue's fingerprint in its name. A name is known when a step is
+traced, so a model can refuse another catalogue's indices at no cost to the step.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kseqrec.catalog import Catalog
+
+MAX_LENGTH = 50
+
+_TAG_PREFIX = "catalog_"
+
+
+def max_segments(max_length: Any) -> Any:
+    """Return how many histories may share a row; the cap keeps per-history shapes static."""
+    return (max_length + 2) // 3
+
+
+def catalog_tag(catalog: Catalog) -> str:
+    """Return the name of the entry that says which catalogue indexed a batch."""
+    return _TAG_PREFIX + catalog.fingerprint
+
+
+def check_batch(batch: Mapping[str, Any], catalog: Catalog, max_length: int) -> None:
+    """Refuse a batch that `to_dataset` made for another catalogue or row width."""
+    tag = next((name for name in batch if name.startswith(_TAG_PREFIX)), None)
+    if tag is None:
+        return
+    if tag != catalog_tag(catalog):
+        raise ValueError(
+            "This data was indexed by another catalogue than the model's, so its items would be "
+            "misread. Use `log.with_catalog(model.catalog).to_dataset()`."
+        )
+    if (width := batch["item_ids"].shape[1]) != max_length:
+        raise ValueError(
+            f"The model reads histories of {max_length} events but the data has rows of {width}. "
+            f"Use `to_dataset(max_length={max_length})`."
+        )

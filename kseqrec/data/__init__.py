@@ -1,0 +1,2 @@
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.splits import Holdout, Split

@@ -1,0 +1,29 @@
+"""Packed rows as a `tf.data.Dataset` of batches."""
+
+import numpy as np
+import tensorflow as tf
+
+from kseqrec.batches import catalog_tag
+from kseqrec.catalog import Catalog, Indices
+
+
+def batch_rows(
+    rows: dict[str, Indices], catalog: Catalog, batch_size: int, shuffle: bool, seed: int | None
+) -> tf.data.Dataset:
+    """Return batches of one shape: empty rows fill up the last, so that a step compiles once."""
+    num_rows = len(rows["item_ids"])
+    batch_size = min(batch_size, num_rows)
+    total = num_rows + -num_rows % batch_size
+    tables = {
+        name: tf.constant(np.pad(table, ((0, total - num_rows), (0, 0))))
+        for name, table in rows.items()
+    }
+
+    def gather(numbers: tf.Tensor) -> dict[str, tf.Tensor]:
+        batch = {name: tf.gather(table, numbers) for name, table in tables.items()}
+        return {**batch, catalog_tag(catalog): tf.zeros((batch_size,), tf.int32)}
+
+    numbers = tf.data.Dataset.range(total)
+    if shuffle:
+        numbers = numbers.shuffle(total, seed=seed)
+    return numbers.batch(batch_size, drop_remainder=True).map(gather).prefetch(2)

@@ -1,0 +1,25 @@
+"""Rows of unequal length, held as one flat array and the offsets at which rows start."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Offsets = NDArray[np.int64]
+
+
+def offsets_of(lengths: ArrayLike) -> Offsets:
+    """Return where each row starts, then where the last one ends.
+
+    >>> offsets_of([2, 0, 1]).tolist()
+    [0, 2, 2, 3]
+    """
+    return np.pad(np.cumsum(lengths, dtype=np.int64), (1, 0))
+
+
+def owners_and_places(lengths: Offsets) -> tuple[Offsets, Offsets]:
+    """Return each element's row, and its place in that row.
+
+    >>> [part.tolist() for part in owners_and_places(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) - offsets_of(lengths)[owners]

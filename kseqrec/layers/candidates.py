@@ -1,0 +1,134 @@
+"""Layers that draw what a contrastive loss compares: a positive, and negatives for all to share.
+
+Each returns the keyword arguments that `MIMHead` takes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.layers.common import Layer, Tensor, as_rows, look_up, scatter_rows, serializable, small_normal
+from kseqrec.layers.item_embedding import ItemEmbedding
+
+
+@serializable
+class ItemCandidates(Layer):
+    """Pair each target item with negative items that the whole batch shares.
+
+    Sharing makes a loss one matrix product. Negatives are drawn without knowledge of any user's
+    other events, held-out ones included. A target is never its own negative.
+
+    Args:
+        item_embedding: The layer whose vectors are compared.
+        num_negatives: How many to draw. A catalogue no larger than that is used whole.
+    """
+
+    config_keys = ("item_embedding", "num_negatives")
+
+    def __init__(
+        self, item_embedding: ItemEmbedding, num_negatives: int = 256, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.item_embedding = item_embedding
+        self.num_negatives = num_negatives
+        self.seed_generator = keras.random.SeedGenerator()
+        self.built = True
+
+    def call(self, target_ids: Tensor) -> dict[str, Tensor]:
+        negative_ids = draw_uniformly(
+            FIRST_ITEM_ID,
+            self.item_embedding.catalog.num_tokens,
+            self.num_negatives,
+            self.seed_generator,
+        )
+        positives, negatives = embed_together(self.item_embedding, target_ids, negative_ids)
+        return {
+            "positives": positives,
+            "negatives": negatives,
+            "valid": target_ids >= FIRST_ITEM_ID,
+            "excluded": ops.equal(target_ids[..., None], negative_ids),
+        }
+
+
+@serializable
+class AttributeCandidates(Layer):
+    """Pair each item with one of its attributes, and with attributes that the batch shares.
+
+    The positive is drawn anew at each step, so the expected loss is the mean over the item's
+    attributes, at a cost that does not grow with their number. An item's own attributes are
+    never its negatives, and an item without attributes is not valid.
+
+    Args:
+        catalog: The items and their attributes.
+        hidden_dim: Width of the attribute vectors that this layer learns.
+        num_negatives: How many to draw. With no more attributes than that, all are used.
+    """
+
+    config_keys = ("catalog", "hidden_dim", "num_negatives")
+
+    def __init__(
+        self, catalog: Catalog, hidden_dim: int = 64, num_negatives: int = 128, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        if not catalog.attributes:
+            raise ValueError("The catalogue has no attributes; give `read_events` an items table.")
+        self.catalog = catalog
+        self.hidden_dim = hidden_dim
+        self.num_negatives = num_negatives
+        self.seed_generator = keras.random.SeedGenerator()
+        self.vectors = self.add_weight(
+            shape=(len(catalog.attributes) + 1, hidden_dim),
+            initializer=small_normal(),
+            name="vectors",
+        )
+        self.built = True
+
+    def call(self, item_ids: Tensor) -> dict[str, Tensor]:
+        own_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
+        counts = ops.sum(ops.cast(own_ids > 0, "int32"), axis=-1)
+        picks = draw_below(counts, self.seed_generator)
+        positive_ids = ops.take_along_axis(own_ids, picks[..., None], axis=-1)[..., 0]
+        count = len(self.catalog.attributes)
+        lots = keras.random.uniform((count,), seed=self.seed_generator)
+        negative_ids = 1 + ops.cast(ops.top_k(lots, min(self.num_negatives, count))[1], "int32")
+        return {
+            "positives": look_up(self.vectors, positive_ids),
+            "negatives": look_up(self.vectors, negative_ids),
+            "valid": counts > 0,
+            "excluded": self._is_own(own_ids, negative_ids),
+        }
+
+    def _is_own(self, own_ids: Tensor, negative_ids: Tensor) -> Tensor:
+        # Marking each own attribute's column is far cheaper than comparing it with every negative.
+        count = negative_ids.shape[0]
+        numbers = ops.arange(1, count + 1, dtype="int32")
+        column_of = ops.scatter(negative_ids[:, None], numbers, (self.vectors.shape[0],))
+        columns = as_rows(ops.take(column_of, own_ids))
+        marks = scatter_rows(ops.ones_like(columns), columns, count + 1)
+        return ops.reshape(marks[:, 1:] > 0, (*ops.shape(own_ids)[:-1], count))
+
+
+def draw_below(limits: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
+    """Draw an integer from 0 up to, not including, each limit; 0 where the limit is 0."""
+    draws = keras.random.randint(ops.shape(limits), 0, 2**31 - 1, seed=seed)
+    return ops.mod(draws, ops.maximum(limits, 1))
+
+
+def draw_uniformly(start: int, stop: int, count: int, seed: keras.random.SeedGenerator) -> Tensor:
+    """Draw `count` integers of a range, or return the whole range if it is no longer."""
+    if stop - start <= count:
+        return ops.arange(start, stop, dtype="int32")
+    return keras.random.randint((count,), start, stop, seed=seed)
+
+
+def embed_together(
+    item_embedding: ItemEmbedding, target_ids: Tensor, negative_ids: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Embed both in one look-up, since each look-up has a backward pass over the tables."""
+    count = negative_ids.shape[0]
+    vectors = item_embedding(ops.concatenate([negative_ids, ops.reshape(target_ids, (-1,))]))
+    return ops.reshape(vectors[count:], (*ops.shape(target_ids), vectors.shape[-1])), vectors[:count]

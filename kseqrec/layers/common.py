@@ -1,0 +1,81 @@
+"""What every layer here shares: registration, initial weights and configs."""
+
+from typing import Any, Self, TypeVar
+
+import keras
+from keras import ops
+
+from kseqrec.catalog import Catalog
+
+Tensor = Any  # Symbolic, or whichever type the backend uses.
+Shape = tuple[int | None, ...]
+Config = dict[str, Any]
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def serializable(cls: _Class) -> _Class:
+    """Register a class, so that `keras.saving.load_model` finds it."""
+    keras.saving.register_keras_serializable(package="kseqrec")(cls)
+    return cls
+
+
+def small_normal() -> keras.initializers.Initializer:
+    """Return the initialiser of embeddings and projections, as in BERT."""
+    return keras.initializers.TruncatedNormal(stddev=0.02)
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """Merge all axes but the last."""
+    return ops.reshape(x, (-1, ops.shape(x)[-1]))
+
+
+def scatter_rows(values: Tensor, columns: Tensor, width: Tensor) -> Tensor:
+    """Return (rows, width): each row's `values` added up in their `columns`."""
+    num_rows = ops.shape(values)[0]
+    cells = ops.arange(num_rows, dtype="int32")[:, None] * width + columns
+    sums = ops.segment_sum(ops.ravel(values), ops.ravel(cells), num_rows * width)
+    return ops.reshape(sums, (num_rows, width))
+
+
+def look_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Return rows of a learned table, in a way that gives it a dense gradient.
+
+    The reshape moves no data. Without it TensorFlow hands the optimiser one slice per look-up,
+    and Keras's Adam squares each slice rather than their sum, in two passes over the table.
+    """
+    return ops.take(ops.reshape(table, tuple(table.shape)), ids, axis=0)
+
+
+class Configurable:
+    """Save the constructor arguments named in `config_keys`, catalogues and layers included.
+
+    Each name is both an argument and the attribute that keeps it.
+    """
+
+    config_keys: tuple[str, ...] = ()
+
+    def get_config(self) -> Config:
+        # Not `super()`: a functional model's config would hold its whole graph.
+        config = {"name": self.name, "trainable": self.trainable}  # type: ignore[attr-defined]
+        if not isinstance(self, keras.Model):
+            config["dtype"] = self.dtype_policy.name  # type: ignore[attr-defined]
+        for key in self.config_keys:
+            value = getattr(self, key)
+            if isinstance(value, Catalog):
+                value = value.to_json()
+            config[key] = keras.saving.serialize_keras_object(value)
+        return config
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        arguments = {
+            key: keras.saving.deserialize_keras_object(value) for key, value in config.items()
+        }
+        if "catalog" in arguments:
+            arguments["catalog"] = Catalog.from_json(arguments["catalog"])
+        return cls(**arguments)
+
+
+class Layer(Configurable, keras.layers.Layer):
+    """A Keras layer whose config follows from `config_keys`."""

@@ -1,0 +1,91 @@
+"""The two ways in which S3-Rec hides part of a history."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kseqrec.catalog import MASK_ID
+from kseqrec.layers import segments
+from kseqrec.layers.candidates import draw_below
+from kseqrec.layers.common import Layer, Shape, Tensor, serializable
+
+
+@serializable
+class ItemMasker(Layer):
+    """Mask each item by chance, and each history's last item always.
+
+    It masks outside training too, since it poses the task whose loss is being measured.
+    It returns the masked ids, and the hidden ids (0 wherever nothing was hidden).
+
+    Args:
+        rate: The chance that an item is masked.
+        mask_id: The id of the mask token.
+
+    Example:
+        >>> masked, hidden = ItemMasker(rate=0.0)(ops.array([[5, 6, 7, 0]]))
+        >>> ops.convert_to_numpy(masked).tolist(), ops.convert_to_numpy(hidden).tolist()
+        ([[5, 6, 1, 0]], [[0, 0, 7, 0]])
+    """
+
+    config_keys = ("rate", "mask_id")
+
+    def __init__(self, rate: float = 0.2, mask_id: int = MASK_ID, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rate = rate
+        self.mask_id = mask_id
+        self.seed_generator = keras.random.SeedGenerator()
+
+    def call(self, item_ids: Tensor, segment_ids: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        if segment_ids is None:
+            segment_ids = segments.single_segment(item_ids)
+        draws = keras.random.uniform(ops.shape(item_ids), seed=self.seed_generator)
+        by_chance = ops.logical_and(draws < self.rate, segment_ids > 0)
+        is_hidden = ops.logical_or(by_chance, segments.is_last(segment_ids))
+        return ops.where(is_hidden, self.mask_id, item_ids), ops.where(is_hidden, item_ids, 0)
+
+
+@serializable
+class SpanMasker(Layer):
+    """Cut a span of 1 to n/2 items out of each history; a one-item history has none.
+
+    It returns the histories with their spans masked, then the spans' ids and segment ids. Spans
+    are packed into rows half as wide, and keep the segment id of the history that they came from.
+
+    Args:
+        mask_id: The id of the mask token.
+    """
+
+    config_keys = ("mask_id",)
+
+    def __init__(self, mask_id: int = MASK_ID, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.mask_id = mask_id
+        self.seed_generator = keras.random.SeedGenerator()
+
+    def call(
+        self, item_ids: Tensor, segment_ids: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        if segment_ids is None:
+            segment_ids = segments.single_segment(item_ids)
+        members = ops.equal(segments.segment_numbers(segment_ids)[:, None], segment_ids[:, None])
+        lengths = ops.sum(ops.cast(members, "int32"), axis=-1)
+        sizes = ops.minimum(1 + draw_below(lengths // 2, self.seed_generator), lengths // 2)
+        starts = draw_below(lengths - sizes + 1, self.seed_generator)
+
+        offsets = segments.positions(segment_ids) - segments.spread(starts, segment_ids)
+        in_span = ops.logical_and(offsets >= 0, offsets < segments.spread(sizes, segment_ids))
+        in_span = ops.logical_and(in_span, segment_ids > 0)
+        width = (ops.shape(item_ids)[1] + 1) // 2
+        return (
+            ops.where(in_span, self.mask_id, item_ids),
+            segments.move_left(item_ids, in_span, width),
+            segments.move_left(segment_ids, in_span, width),
+        )
+
+    def compute_output_spec(
+        self, item_ids: Tensor, segment_ids: Tensor | None = None
+    ) -> tuple[keras.KerasTensor, ...]:
+        batch, width = item_ids.shape
+        halved = (batch, width and (width + 1) // 2)
+        return tuple(keras.KerasTensor(s, "int32") for s in (item_ids.shape, halved, halved))

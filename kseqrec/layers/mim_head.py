@@ -1,0 +1,70 @@
+"""S3-Rec's mutual-information objective."""
+
+from typing import Any
+
+from keras import ops
+
+from kseqrec.layers.common import Tensor, as_rows, serializable
+from kseqrec.layers.objective import Objective, info_nce
+
+
+@serializable
+class MIMHead(Objective):
+    """Maximise the mutual information of two views: InfoNCE with a critic `xᵀ W y`.
+
+    `W` starts as the identity, so that what is learned carries over to dot-product scoring.
+
+    Args:
+        sigmoid: Wrap the critic in a sigmoid, as Zhou et al. (2020) do.
+
+    Call arguments:
+        anchors: One view, (..., dim).
+        positives: The other view of each anchor, (..., other dim).
+        negatives: Views that all anchors are contrasted with, (count, other dim). By default,
+            the other anchors' valid positives.
+        valid: Which anchors count, (...). By default, those that a Keras mask lets through.
+        excluded: Which negatives an anchor must ignore, (..., count).
+
+    Example:
+        >>> views = 9 * ops.eye(3)
+        >>> round(float(MIMHead()(views, views)), 3)
+        0.0
+    """
+
+    config_keys = ("sigmoid", "weight")
+
+    def __init__(self, sigmoid: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sigmoid = sigmoid
+
+    def build(self, anchors_shape: tuple[int, ...], positives_shape: tuple[int, ...]) -> None:
+        self.critic = self.add_weight(
+            shape=(anchors_shape[-1], positives_shape[-1]), initializer="identity", name="critic"
+        )
+
+    def call(
+        self,
+        anchors: Tensor,
+        positives: Tensor,
+        negatives: Tensor | None = None,
+        valid: Tensor | None = None,
+        excluded: Tensor | None = None,
+        anchors_mask: Tensor | None = None,
+    ) -> Tensor:
+        if valid is None:
+            valid = ops.ones_like(anchors[..., 0], "bool") if anchors_mask is None else anchors_mask
+        valid = ops.reshape(valid, (-1,))
+        queries, positives = ops.matmul(as_rows(anchors), self.critic), as_rows(positives)
+        if excluded is not None:
+            excluded = as_rows(excluded)
+        if negatives is None:
+            negatives = positives
+            rows = ops.arange(ops.shape(valid)[0])
+            unusable = ops.logical_or(ops.equal(rows[:, None], rows), ops.logical_not(valid))
+            excluded = unusable if excluded is None else ops.logical_or(excluded, unusable)
+
+        positive = ops.sum(queries * positives, axis=-1)
+        logits = ops.matmul(queries, ops.transpose(negatives))
+        if self.sigmoid:
+            positive, logits = ops.sigmoid(positive), ops.sigmoid(logits)
+        return self.report(info_nce(positive, logits, excluded), valid)

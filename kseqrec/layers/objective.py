@@ -1,0 +1,57 @@
+"""The base of all objectives, and the loss that most of them use."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kseqrec.layers.common import Layer, Tensor
+
+EXCLUDED = -1e9  # A logit that takes no share of a softmax.
+
+
+class Objective(Layer):
+    """A layer that adds a weighted loss to its model and shows it in the progress bar.
+
+    A subclass ends its `call` with `return self.report(losses, valid)`. Make the result an output
+    of the model: Keras drops a layer that reaches no output. Losses are computed in float32
+    under any dtype policy.
+
+    Args:
+        weight: The loss's factor in the model's total. The progress bar shows the loss
+            unweighted, under the layer's name.
+    """
+
+    config_keys: tuple[str, ...] = ("weight",)
+
+    def __init__(self, weight: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.weight = weight
+        self.tracker = keras.metrics.Mean(name=self.name)
+        self.supports_masking = True
+
+    def report(self, losses: Tensor, valid: Tensor) -> Tensor:
+        """Add the mean of the valid `losses` to the model's loss and return it; 0 if none is."""
+        count = ops.sum(ops.cast(valid, "float32"))
+        loss = ops.sum(ops.where(valid, losses, 0.0)) / ops.maximum(count, 1.0)
+        self.tracker.update_state(loss, sample_weight=count)
+        self.add_loss(self.weight * loss)
+        return loss
+
+    def compute_mask(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> keras.KerasTensor:
+        return keras.KerasTensor((), "float32")
+
+
+def info_nce(positive: Tensor, negatives: Tensor, excluded: Tensor | None = None) -> Tensor:
+    """Return the cross-entropy of picking each `positive` logit (n,) among its `negatives` (n, k).
+
+    The two are never concatenated: that would copy the step's largest tensor.
+    """
+    if excluded is not None:
+        negatives = ops.where(excluded, EXCLUDED, negatives)
+    peak = ops.stop_gradient(ops.maximum(positive, ops.max(negatives, axis=-1)))
+    total = ops.exp(positive - peak) + ops.sum(ops.exp(negatives - peak[:, None]), axis=-1)
+    return ops.log(total) + peak - positive

@@ -1,0 +1,46 @@
+"""Whole histories from a next-item batch."""
+
+import keras
+from keras import ops
+
+from kseqrec.batches import max_segments
+from kseqrec.layers import segments
+from kseqrec.layers.common import Layer, Tensor, serializable
+
+
+@serializable
+class WholeHistories(Layer):
+    """Put each history's last target back at its end, for objectives that read all its events.
+
+    In a batch that event is only a target, which saves next-item training a position for each
+    history. The layer returns item ids and segment ids, in rows wide enough for the extra events.
+
+    Example:
+        >>> item_ids, target_ids = ops.array([[5, 6, 8, 0]]), ops.array([[6, 7, 9, 0]])
+        >>> whole = WholeHistories()(item_ids, ops.array([[1, 1, 2, 0]]), target_ids)
+        >>> [ops.convert_to_numpy(part).tolist() for part in whole]
+        [[[5, 6, 7, 8, 9, 0]], [[1, 1, 1, 2, 2, 0]]]
+    """
+
+    def call(
+        self, item_ids: Tensor, segment_ids: Tensor, target_ids: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        batch, width = ops.shape(item_ids)
+
+        def interleave(first: Tensor, second: Tensor) -> Tensor:
+            return ops.reshape(ops.stack([first, second], axis=-1), (batch, 2 * width))
+
+        ends_in_target = ops.logical_and(segments.is_last(segment_ids), target_ids > 0)
+        keep = interleave(segment_ids > 0, ends_in_target)
+        wider = width + max_segments(width)
+        return (
+            segments.move_left(interleave(item_ids, target_ids), keep, wider),
+            segments.move_left(interleave(segment_ids, segment_ids), keep, wider),
+        )
+
+    def compute_output_spec(
+        self, item_ids: Tensor, segment_ids: Tensor, target_ids: Tensor
+    ) -> tuple[keras.KerasTensor, keras.KerasTensor]:
+        batch, width = item_ids.shape
+        shape = (batch, width and width + max_segments(width))
+        return keras.KerasTensor(shape, "int32"), keras.KerasTensor(shape, "int32")

@@ -1,0 +1,49 @@
+"""SASRec (Kang and McAuley, 2018)."""
+
+from typing import Any
+
+from kseqrec.catalog import Catalog
+from kseqrec.layers import NextItemObjective
+from kseqrec.layers.common import serializable
+from kseqrec.layers.next_item import Loss
+from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.models.task import Task, batch_inputs, resolve_backbone
+
+
+@serializable
+class SASRec(Task):
+    """Causal self-attention in which every position predicts the next item.
+
+    Args:
+        catalog: The items and their attributes.
+        backbone: An existing backbone to train further, in place. By default a new one.
+        preset: "paper" for the paper's architecture and loss.
+        loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
+        num_negatives: How many negatives the sampled softmax draws for a batch.
+        **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
+    """
+
+    config_keys = ("backbone", "next_item_loss", "num_negatives")
+    paper_loss: Loss = "bce"
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        backbone: Backbone | None = None,
+        preset: Preset = None,
+        loss: Loss | None = None,
+        num_negatives: int = 512,
+        **kwargs: Any,
+    ) -> None:
+        backbone = resolve_backbone(catalog, backbone, preset, kwargs)
+        loss = loss or (self.paper_loss if preset else "sampled_softmax")
+        objective = NextItemObjective(
+            backbone.item_embedding, loss, num_negatives, name="next_item"
+        )
+
+        inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
+        states = backbone(inputs["item_ids"], inputs["segment_ids"], causal=True)
+        outputs = {"next_item": objective(states, inputs["target_ids"])}
+        super().__init__(backbone, inputs, outputs, **kwargs)
+        self.next_item_loss = loss
+        self.num_negatives = num_negatives

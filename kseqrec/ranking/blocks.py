@@ -1,0 +1,92 @@
+"""Run the ranking path over any number of histories, in level memory."""
+
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from kseqrec.catalog import Indices
+from kseqrec.data import EventLog
+from kseqrec.ranking.top_k import Scorer, top_k
+
+# A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
+_BLOCK_SCORES = 2**22
+_MIN_BLOCK, _MAX_BLOCK = 16, 512
+
+_graphs: weakref.WeakKeyDictionary[Scorer, Callable[..., Any]] = weakref.WeakKeyDictionary()
+
+
+def rank(
+    backbone: Scorer,
+    histories: EventLog,
+    k: int,
+    exclude_seen: bool,
+    candidate_ids: Indices | None = None,
+    batch_size: int | None = None,
+) -> tuple[Indices, NDArray[np.float32]]:
+    """Return `top_k` for each user of `histories`, in the indices of the backbone's catalogue."""
+    if k < 1:
+        raise ValueError(f"k={k} must be at least 1.")
+    histories = histories.with_catalog(backbone.catalog)
+    k = min(k, len(backbone.catalog))
+    batch_size = batch_size or int(
+        np.clip(_BLOCK_SCORES // len(backbone.catalog), _MIN_BLOCK, _MAX_BLOCK)
+    )
+    item_vectors = ops.cast(backbone.item_vectors(), "float32")
+    if not ops.all(ops.isfinite(item_vectors)):
+        raise ValueError("The model's weights are not finite; train it with a lower learning rate.")
+
+    lengths = histories.lengths
+    best_ids = np.zeros((len(lengths), k), np.int32)
+    best_scores = np.zeros((len(lengths), k), np.float32)
+    # Histories of like length share a block, so that hardly any padding is encoded.
+    order = np.argsort(lengths, kind="stable")
+    for start in range(0, len(order), batch_size):
+        users = order[start : start + batch_size]
+        ids, scores = _compiled(backbone)(
+            item_vectors,
+            histories.heads(users, lengths[users]).item_ids,
+            lengths[users].astype(np.int32),
+            np.array(k, np.int32),
+            exclude_seen,
+            None if candidate_ids is None else candidate_ids[users],
+        )
+        best_ids[users, : ids.shape[1]] = ops.convert_to_numpy(ids)
+        best_scores[users, : ids.shape[1]] = ops.convert_to_numpy(scores)
+    return best_ids, best_scores
+
+
+def _compiled(backbone: Scorer) -> Callable[..., Any]:
+    """Return `top_k` for this backbone. On TensorFlow it is traced once for blocks of any shape."""
+    if keras.backend.backend() != "tensorflow":
+        return partial(top_k, backbone)
+    if backbone not in _graphs:
+        _graphs[backbone] = _trace(weakref.proxy(backbone))
+    return _graphs[backbone]
+
+
+def _trace(backbone: Scorer) -> Callable[..., Any]:
+    import tensorflow as tf
+
+    graphs: dict[tuple[bool, bool], Callable[..., Any]] = {}
+
+    def run(*arguments: Any) -> Any:
+        *tensors, exclude_seen, candidate_ids = arguments
+        if candidate_ids is not None:
+            tensors.append(candidate_ids)
+        variant = (exclude_seen, candidate_ids is None)
+        if variant not in graphs:
+            specs = [tf.TensorSpec((None,) * len(x.shape), x.dtype) for x in tensors]
+            graphs[variant] = tf.function(
+                lambda *x: top_k(backbone, x[0], x[1], x[2], x[3], exclude_seen, *x[4:]),
+                input_signature=specs,
+                autograph=False,
+            )
+        return graphs[variant](*tensors)
+
+    return run

@@ -1,0 +1,71 @@
+"""Next items, in the user's own ids."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kseqrec.catalog import PADDING_ID
+from kseqrec.data import EventLog
+from kseqrec.ranking.blocks import rank
+from kseqrec.ranking.top_k import Recommender
+
+Histories = EventLog | Mapping[Any, Iterable[object]] | Iterable[Iterable[object]]
+
+
+def recommend(
+    model: Recommender, histories: Histories, k: int = 10, *, exclude_seen: bool = True
+) -> pd.DataFrame:
+    """Return a table of `user`, `rank` (from 1), `item` and `score`, each user's best first.
+
+    A list is shorter than `k` where items run out. Ids that the model does not know are skipped,
+    and a history without a known item gets no list; a warning names both.
+
+    Args:
+        model: A trained model, or a baseline.
+        histories: Lists of item ids, oldest first, whose users are numbered from 0; a mapping
+            from users to such lists; or an event log.
+        k: How many items each user gets.
+        exclude_seen: Whether a user's earlier items are left out.
+    """
+    catalog = model.backbone.catalog
+    if isinstance(histories, EventLog):
+        log = histories.with_catalog(catalog)
+        named = histories.catalog.decode(np.unique(histories.item_ids))
+    else:
+        lists = _as_lists(histories)
+        log = EventLog.from_histories(lists, catalog)
+        named = np.array(list({str(item) for items in lists.values() for item in items}), object)
+    _warn("Skipped item ids that the model does not know", named[catalog.encode(named) == 0])
+    _warn("No recommendations for users without a known item", log.users[log.lengths == 0])
+
+    item_ids, scores = rank(model.backbone, log, k, exclude_seen)
+    users, places = np.nonzero(item_ids != PADDING_ID)
+    table = {
+        "user": log.users[users],
+        "rank": places + 1,
+        "item": catalog.decode(item_ids[users, places]),
+        "score": scores[users, places],
+    }
+    return pd.DataFrame(table).infer_objects()
+
+
+def _as_lists(histories: Any) -> dict[Any, list[object]]:
+    if isinstance(histories, pd.DataFrame):
+        raise TypeError("Read a table of events with `read_events` first.")
+    by_user = dict(histories.items() if hasattr(histories, "items") else enumerate(histories))
+    for history in by_user.values():
+        if isinstance(history, str) or not isinstance(history, Iterable):
+            raise TypeError(
+                f"Each history must be a list of ids, but one is {history!r}. "
+                "For a single user, pass [history]."
+            )
+    return {user: list(history) for user, history in by_user.items()}
+
+
+def _warn(problem: str, names: Iterable[object]) -> None:
+    if shown := sorted(map(str, names)):
+        more = f" and {len(shown) - 5:,} more" if len(shown) > 5 else ""
+        warnings.warn(f"{problem}: {', '.join(map(repr, shown[:5]))}{more}.", stacklevel=3)

@@ -1,0 +1,84 @@
+"""From histories to their best items. Evaluation, `recommend` and the SavedModel all run this."""
+
+from typing import Protocol
+
+from keras import ops
+
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog
+from kseqrec.layers.common import Tensor
+
+_NEVER = float("-inf")
+
+
+class Scorer(Protocol):
+    """What ranking needs of a backbone."""
+
+    @property
+    def catalog(self) -> Catalog: ...
+
+    @property
+    def max_length(self) -> int: ...
+
+    def __call__(self, item_ids: Tensor) -> Tensor:
+        """Return the states (batch, time, dim) of histories that are padded on the left."""
+
+    def item_vectors(self) -> Tensor:
+        """Return the vectors that a history's last state is scored against: (num_tokens, dim)."""
+
+
+class Recommender(Protocol):
+    """What `evaluate`, `recommend` and `export` need of a model."""
+
+    @property
+    def backbone(self) -> Scorer: ...
+
+
+def top_k(
+    backbone: Scorer,
+    item_vectors: Tensor,
+    item_ids: Tensor,
+    lengths: Tensor,
+    k: Tensor,
+    exclude_seen: bool,
+    candidate_ids: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the best items' indices and scores, each (histories, at most k), best first.
+
+    Equal scores go to the lower index. A list is padded with zeros where items run out, and is
+    empty for an empty history.
+
+    Args:
+        backbone: Encodes the histories.
+        item_vectors: Its item vectors, which the caller computes once for all blocks.
+        item_ids: The whole histories, end to end.
+        lengths: How many of those events each history has.
+        k: The length of a list.
+        exclude_seen: Whether to leave out a history's own items, those before the window too.
+        candidate_ids: (histories, count) in rising order, to rank only these. 0 is no candidate.
+    """
+    queries = backbone(_newest_windows(item_ids, lengths, backbone.max_length))[:, -1]
+    scores = ops.matmul(ops.cast(queries, "float32"), ops.transpose(item_vectors))
+
+    rows = ops.arange(ops.shape(lengths)[0], dtype="int32")
+    barred = [ops.stack([rows, ops.full_like(rows, index)], 1) for index in range(FIRST_ITEM_ID)]
+    if exclude_seen:
+        barred.append(ops.stack([ops.repeat(rows, lengths), item_ids], axis=1))
+    cells = ops.concatenate(barred)
+    scores = ops.scatter_update(scores, cells, ops.full_like(cells[:, 0], _NEVER, "float32"))
+
+    if candidate_ids is not None:
+        scores = ops.take_along_axis(scores, candidate_ids, axis=1)
+    best_scores, best_ids = ops.top_k(scores, ops.minimum(k, ops.shape(scores)[1]))
+    if candidate_ids is not None:
+        best_ids = ops.take_along_axis(candidate_ids, best_ids, axis=1)
+    is_listed = ops.logical_and(best_scores > _NEVER, lengths[:, None] > 0)
+    return ops.where(is_listed, best_ids, PADDING_ID), ops.where(is_listed, best_scores, 0.0)
+
+
+def _newest_windows(item_ids: Tensor, lengths: Tensor, max_length: int) -> Tensor:
+    """Return each history's newest events, padded on the left, no wider than the longest needs."""
+    width = ops.clip(ops.max(lengths, initial=0), 1, max_length)
+    ages = width - 1 - ops.arange(width, dtype="int32")
+    # Slot 0 holds padding, so an event's slot is its place in `item_ids` plus one.
+    slots = ops.where(ages < lengths[:, None], ops.cumsum(lengths)[:, None] - ages, 0)
+    return ops.take(ops.pad(item_ids, [(1, 0)]), slots, axis=0)
