@@ -2,9 +2,10 @@
 
 A batch is a dictionary of int32 arrays of shape (rows, max_length):
 
-- `item_ids`: several histories end to end, oldest event first, then padding.
+- `item_ids`: several histories end to end, oldest event first, then padding. A history's last
+  event is only a target, and is not among these.
 - `segment_ids`: which of the row's histories a position belongs to, from 1; 0 is padding.
-- `target_ids`: the item that came next, or 0 where none did.
+- `target_ids`: the item that came next; 0 at padding.
 
 One more entry carries the catalogue's fingerprint in its name. A name is known when a step is
 traced, so a model can refuse another catalogue's indices at no cost to the step.

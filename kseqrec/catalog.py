@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ class Catalog:
     Args:
         items: The item ids.
         attributes: Each item's attributes. An item may have any number, or be left out.
+        names: What people call the items, for display.
 
     Example:
         >>> catalog = Catalog(["tea", "jam"], {"tea": ["drink", "hot"]})
@@ -35,17 +36,21 @@ class Catalog:
     """
 
     def __init__(
-        self, items: Iterable[object], attributes: Mapping[str, Iterable[object]] | None = None
+        self,
+        items: Iterable[object],
+        attributes: Mapping[Any, Iterable[object]] | None = None,
+        names: Mapping[Any, str] | None = None,
     ) -> None:
         self.items: tuple[str, ...] = tuple(sorted(set(map(str, items))))
         if not self.items:
             raise ValueError("A catalogue needs at least one item.")
         self._indices = {item: index for index, item in enumerate(self.items, FIRST_ITEM_ID)}
         self._attributes = {
-            str(item): sorted(set(map(str, names)))
-            for item, names in (attributes or {}).items()
+            str(item): sorted(set(map(str, values)))
+            for item, values in (attributes or {}).items()
             if str(item) in self._indices
         }
+        self._names = {str(item): name for item, name in (names or {}).items()}
         self.attributes: tuple[str, ...] = tuple(sorted(set().union(*self._attributes.values())))
 
     def __len__(self) -> int:
@@ -76,6 +81,10 @@ class Catalog:
         """Turn another catalogue's indices into this one's, by id."""
         return np.pad(self.encode(source.items), (FIRST_ITEM_ID, 0))[indices]
 
+    def name_of(self, item: str) -> str:
+        """Return an item's name, or its id if it has none."""
+        return self._names.get(item, item)
+
     def attributes_of(self, item: str) -> list[str]:
         """Return the names of an item's attributes."""
         return list(self._attributes.get(item, []))
@@ -92,7 +101,7 @@ class Catalog:
 
     def to_json(self) -> str:
         """Return the catalogue as one string, which is how it travels in a model's config."""
-        return json.dumps({"items": self.items, "attributes": self._attributes})
+        return json.dumps({"items": self.items, "attributes": self._attributes, "names": self._names})
 
     @classmethod
     def from_json(cls, text: str) -> Self:

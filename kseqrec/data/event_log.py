@@ -143,8 +143,8 @@ class EventLog:
 
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
-        if not len(self):
-            raise ValueError("The log has no events to train on.")
+        if self.lengths.max(initial=0) < 2:
+            raise ValueError("No user has two training events, so there is no next item to learn.")
         rows = pack(self.item_ids, self.offsets, max_length)
         return batch_rows(rows, self.catalog, batch_size, shuffle, seed)
 

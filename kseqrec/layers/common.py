@@ -47,19 +47,16 @@ def look_up(table: Tensor, ids: Tensor) -> Tensor:
     return ops.take(ops.reshape(table, tuple(table.shape)), ids, axis=0)
 
 
-class Configurable:
-    """Save the constructor arguments named in `config_keys`, catalogues and layers included.
+class Layer(keras.layers.Layer):
+    """A layer that saves the arguments named in `config_keys`, catalogues and layers included.
 
-    Each name is both an argument and the attribute that keeps it.
+    Each name is both an argument of the constructor and the attribute that keeps it.
     """
 
     config_keys: tuple[str, ...] = ()
 
     def get_config(self) -> Config:
-        # Not `super()`: a functional model's config would hold its whole graph.
-        config = {"name": self.name, "trainable": self.trainable}  # type: ignore[attr-defined]
-        if not isinstance(self, keras.Model):
-            config["dtype"] = self.dtype_policy.name  # type: ignore[attr-defined]
+        config: Config = super().get_config()
         for key in self.config_keys:
             value = getattr(self, key)
             if isinstance(value, Catalog):
@@ -75,7 +72,3 @@ class Configurable:
         if "catalog" in arguments:
             arguments["catalog"] = Catalog.from_json(arguments["catalog"])
         return cls(**arguments)
-
-
-class Layer(Configurable, keras.layers.Layer):
-    """A Keras layer whose config follows from `config_keys`."""

@@ -3,6 +3,6 @@
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
-from kseqrec.models.task import Task, batch_inputs, load
+from kseqrec.models.task import load
 
-__all__ = ["Backbone", "S3Rec", "S3RecPretrainer", "SASRec", "Task", "batch_inputs", "load"]
+__all__ = ["Backbone", "S3Rec", "S3RecPretrainer", "SASRec", "load"]

@@ -17,6 +17,12 @@ _PAPER = {
 }
 
 
+def check_preset(preset: Preset) -> None:
+    """Refuse a preset that does not exist."""
+    if preset not in (None, "paper"):
+        raise ValueError(f"preset={preset!r} is unknown; use 'paper' or leave it out.")
+
+
 @serializable
 class Backbone(Layer):
     """Turn `item_ids` (batch, time) into states (batch, time, dim).
@@ -51,8 +57,7 @@ class Backbone(Layer):
             **architecture: Any argument of `ItemEmbedding` or `TransformerEncoder`, such as
                 `hidden_dim`, `num_layers`, `dropout` or `max_length`. These override the preset.
         """
-        if preset not in (None, "paper"):
-            raise ValueError(f"preset={preset!r} is unknown; use 'paper' or leave it out.")
+        check_preset(preset)
         settings = {**(_PAPER if preset else {}), **architecture}
         embedding = {key: settings.pop(key) for key in ItemEmbedding.config_keys if key in settings}
         return cls(ItemEmbedding(catalog, **embedding), TransformerEncoder(**settings))

@@ -14,7 +14,7 @@ from kseqrec.layers import (
     SpanMasker,
     WholeHistories,
 )
-from kseqrec.layers.common import serializable
+from kseqrec.layers.common import Tensor, serializable
 from kseqrec.models.backbone import Backbone, Preset
 from kseqrec.models.sasrec import SASRec
 from kseqrec.models.task import Task, batch_inputs, resolve_backbone
@@ -24,7 +24,24 @@ TASK_WEIGHTS = {"aap": 0.2, "mip": 1.0, "map": 1.0, "sp": 0.5}
 
 @serializable
 class S3RecPretrainer(Task):
-    """x"""
+    """Bidirectional pre-training that maximises mutual information between four pairs of views.
+
+    - `aap`: an unmasked item, and its attributes.
+    - `mip`: the context of a masked position, and the hidden item.
+    - `map`: that context, and the hidden item's attributes.
+    - `sp`: a history with one span masked, and that span.
+
+    Fit it, then hand `pretrainer.backbone` to `S3Rec`.
+
+    Args:
+        catalog: The items and their attributes. Without attributes, `aap` and `map` are left out.
+        backbone: An existing backbone to train further, in place. By default a new one.
+        preset: "paper" for the paper's architecture and its sigmoid on the critics.
+        task_weights: Changes to the paper's weights, by task. A weight of 0 drops a task.
+        mask_rate: The chance that an item is masked.
+        num_negatives: How many negative items `mip` draws for a batch.
+        **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
+    """
 
     def __init__(
         self,
@@ -37,40 +54,69 @@ class S3RecPretrainer(Task):
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
-        weights = {**TASK_WEIGHTS, **(task_weights or {})}
+        items = backbone.item_embedding
         heads = {
             task: MIMHead(sigmoid=preset == "paper", weight=weight, name=task)
-            for task, weight in weights.items()
-            if weight and (catalog.attributes or task in ("mip", "sp"))
+            for task, weight in _active_tasks(catalog, task_weights or {}).items()
         }
-        items = backbone.item_embedding
 
         inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
         item_ids, segment_ids = WholeHistories()(**inputs)
         masked_ids, hidden_ids = ItemMasker(mask_rate)(item_ids, segment_ids)
         states = backbone(masked_ids, segment_ids, causal=False)
-        outputs = {}
-        if heads.keys() & {"aap", "map"}:
+        # Keras keeps only what reaches an output, so a dropped task costs nothing.
+        views = {
+            "mip": (states, ItemCandidates(items, num_negatives)(hidden_ids)),
+            "sp": _segment_views(backbone, item_ids, segment_ids),
+        }
+        if catalog.attributes:
             attributes = AttributeCandidates(catalog, items.hidden_dim)
-        if "aap" in heads:
-            outputs["aap"] = heads["aap"](items(masked_ids, ids_only=True), **attributes(masked_ids))
-        if "mip" in heads:
-            outputs["mip"] = heads["mip"](states, **ItemCandidates(items, num_negatives)(hidden_ids))
-        if "map" in heads:
-            outputs["map"] = heads["map"](states, **attributes(hidden_ids))
-        if "sp" in heads:
-            context_ids, span_ids, span_segment_ids = SpanMasker()(item_ids, segment_ids)
-            summarize = SegmentSummary(max_segments(backbone.max_length))
-            contexts, _ = summarize(backbone(context_ids, segment_ids, causal=False), segment_ids)
-            spans, has_span = summarize(
-                backbone(span_ids, span_segment_ids, causal=False), span_segment_ids
-            )
-            outputs["sp"] = heads["sp"](contexts, spans, valid=has_span)
+            # A vector that has its attributes added in would give them away.
+            views["aap"] = (items(masked_ids, ids_only=True), attributes(masked_ids))
+            views["map"] = (states, attributes(hidden_ids))
+        outputs = {task: head(views[task][0], **views[task][1]) for task, head in heads.items()}
+
         super().__init__(backbone, inputs, outputs, **kwargs)
+        self.settings = {
+            "preset": preset,
+            "task_weights": dict(task_weights or {}),
+            "mask_rate": mask_rate,
+            "num_negatives": num_negatives,
+        }
 
 
 @serializable
 class S3Rec(SASRec):
-    """x"""
+    """Fine-tune a pre-trained backbone on next items, with causal attention.
+
+    Use `S3Rec(catalog, backbone=pretrainer.backbone)`. Without a backbone it is the same model
+    without pre-training. The arguments are `SASRec`'s, and the paper preset's loss is BPR.
+    """
 
     paper_loss = "bpr"
+
+
+def _segment_views(
+    backbone: Backbone, item_ids: Tensor, segment_ids: Tensor
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Return each history around its masked span, and the span. Other spans are its negatives."""
+    context_ids, span_ids, span_segment_ids = SpanMasker()(item_ids, segment_ids)
+    summarize = SegmentSummary(max_segments(backbone.max_length))
+    contexts, _ = summarize(backbone(context_ids, segment_ids, causal=False), segment_ids)
+    spans, valid = summarize(backbone(span_ids, span_segment_ids, causal=False), span_segment_ids)
+    return contexts, {"positives": spans, "valid": valid}
+
+
+def _active_tasks(catalog: Catalog, changes: Mapping[str, float]) -> dict[str, float]:
+    if changes.keys() - TASK_WEIGHTS.keys() or min(changes.values(), default=0) < 0:
+        raise ValueError(
+            f"task_weights={dict(changes)} must map some of {list(TASK_WEIGHTS)} to 0 or more."
+        )
+    weights = {
+        task: weight
+        for task, weight in {**TASK_WEIGHTS, **changes}.items()
+        if weight and (catalog.attributes or task in ("mip", "sp"))
+    }
+    if not weights:
+        raise ValueError("No task is left to train; `aap` and `map` also need item attributes.")
+    return weights

@@ -23,7 +23,6 @@ class SASRec(Task):
         **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
     """
 
-    config_keys = ("backbone", "next_item_loss", "num_negatives")
     paper_loss: Loss = "bce"
 
     def __init__(
@@ -36,14 +35,15 @@ class SASRec(Task):
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
+        if not backbone.encoder.causal:
+            raise ValueError("With causal=False each position would see its own target.")
         loss = loss or (self.paper_loss if preset else "sampled_softmax")
         objective = NextItemObjective(
             backbone.item_embedding, loss, num_negatives, name="next_item"
         )
 
         inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
-        states = backbone(inputs["item_ids"], inputs["segment_ids"], causal=True)
+        states = backbone(inputs["item_ids"], inputs["segment_ids"])
         outputs = {"next_item": objective(states, inputs["target_ids"])}
         super().__init__(backbone, inputs, outputs, **kwargs)
-        self.next_item_loss = loss
-        self.num_negatives = num_negatives
+        self.settings = {"loss": loss, "num_negatives": num_negatives}

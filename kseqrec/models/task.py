@@ -1,14 +1,14 @@
 """The base of all models: a backbone and its objectives, trained by plain `fit`."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import keras
 
 from kseqrec.batches import check_batch
 from kseqrec.catalog import Catalog
-from kseqrec.layers.common import Config, Configurable, Tensor
-from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.layers.common import Config, Tensor
+from kseqrec.models.backbone import Backbone, Preset, check_preset
 
 
 def batch_inputs(*names: str) -> dict[str, Tensor]:
@@ -16,7 +16,7 @@ def batch_inputs(*names: str) -> dict[str, Tensor]:
     return {name: keras.Input((None,), dtype="int32", name=name) for name in names}
 
 
-class Task(Configurable, keras.Model):
+class Task(keras.Model):
     """A functional model whose outputs are its objectives' losses.
 
     Args:
@@ -24,6 +24,8 @@ class Task(Configurable, keras.Model):
         inputs: From `batch_inputs`.
         outputs: Each objective's result, by name.
     """
+
+    settings: Config  # A subclass's own constructor arguments, for saving.
 
     def __init__(
         self,
@@ -58,17 +60,22 @@ class Task(Configurable, keras.Model):
         """Fit as Keras does, without its warning that a dataset must shuffle itself."""
         return super().fit(*args, **{"shuffle": False, **kwargs})
 
+    def get_config(self) -> Config:
+        backbone = keras.saving.serialize_keras_object(self.backbone)
+        return {"name": self.name, "backbone": backbone, **self.settings}
+
     @classmethod
-    def from_config(cls, config: Config) -> Any:
-        arguments = {k: keras.saving.deserialize_keras_object(v) for k, v in config.items()}
-        return cls(arguments["backbone"].catalog, **arguments)
+    def from_config(cls, config: Config) -> Self:
+        backbone = keras.saving.deserialize_keras_object(config["backbone"])
+        return cls(backbone.catalog, **{**config, "backbone": backbone})
 
 
 def resolve_backbone(
     catalog: Catalog, backbone: Backbone | None, preset: Preset, arguments: dict[str, Any]
 ) -> Backbone:
     """Return `backbone` if it fits, or a new one. Its settings are taken out of `arguments`."""
-    architecture = {key: arguments.pop(key) for key in arguments.keys() - {"name", "trainable"}}
+    architecture = {key: arguments.pop(key) for key in arguments.keys() - {"name"}}
+    check_preset(preset)
     if backbone is None:
         return Backbone.create(catalog, preset, **architecture)
     if architecture:

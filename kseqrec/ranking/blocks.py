@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import Indices
 from kseqrec.data import EventLog
-from kseqrec.ranking.top_k import Scorer, top_k
+from kseqrec.ranking.top_k import Scorer, scoring_table, top_k
 
 # A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**22
@@ -37,9 +37,7 @@ def rank(
     batch_size = batch_size or int(
         np.clip(_BLOCK_SCORES // len(backbone.catalog), _MIN_BLOCK, _MAX_BLOCK)
     )
-    item_vectors = ops.cast(backbone.item_vectors(), "float32")
-    if not ops.all(ops.isfinite(item_vectors)):
-        raise ValueError("The model's weights are not finite; train it with a lower learning rate.")
+    item_vectors = scoring_table(backbone)
 
     lengths = histories.lengths
     best_ids = np.zeros((len(lengths), k), np.int32)

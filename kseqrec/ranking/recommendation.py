@@ -16,7 +16,12 @@ Histories = EventLog | Mapping[Any, Iterable[object]] | Iterable[Iterable[object
 
 
 def recommend(
-    model: Recommender, histories: Histories, k: int = 10, *, exclude_seen: bool = True
+    model: Recommender,
+    histories: Histories,
+    k: int = 10,
+    *,
+    exclude_seen: bool = True,
+    allowed: Iterable[object] | None = None,
 ) -> pd.DataFrame:
     """Return a table of `user`, `rank` (from 1), `item` and `score`, each user's best first.
 
@@ -29,6 +34,7 @@ def recommend(
             from users to such lists; or an event log.
         k: How many items each user gets.
         exclude_seen: Whether a user's earlier items are left out.
+        allowed: Recommend only these items. Others still count as history.
     """
     catalog = model.backbone.catalog
     if isinstance(histories, EventLog):
@@ -41,7 +47,13 @@ def recommend(
     _warn("Skipped item ids that the model does not know", named[catalog.encode(named) == 0])
     _warn("No recommendations for users without a known item", log.users[log.lengths == 0])
 
-    item_ids, scores = rank(model.backbone, log, k, exclude_seen)
+    candidate_ids = None
+    if allowed is not None:
+        if isinstance(allowed, str):
+            raise TypeError(f"`allowed` must be a list of ids; pass [{allowed!r}].")
+        allowed_ids = np.union1d(catalog.encode(allowed), np.int32(PADDING_ID))
+        candidate_ids = np.broadcast_to(allowed_ids, (len(log.users), len(allowed_ids)))
+    item_ids, scores = rank(model.backbone, log, k, exclude_seen, candidate_ids)
     users, places = np.nonzero(item_ids != PADDING_ID)
     table = {
         "user": log.users[users],

@@ -33,6 +33,14 @@ class Recommender(Protocol):
     def backbone(self) -> Scorer: ...
 
 
+def scoring_table(backbone: Scorer) -> Tensor:
+    """Return the item vectors for `top_k`, unless training has ruined them."""
+    item_vectors = ops.cast(backbone.item_vectors(), "float32")
+    if not ops.all(ops.isfinite(item_vectors)):
+        raise ValueError("The model's weights are not finite; train it with a lower learning rate.")
+    return item_vectors
+
+
 def top_k(
     backbone: Scorer,
     item_vectors: Tensor,
@@ -49,7 +57,7 @@ def top_k(
 
     Args:
         backbone: Encodes the histories.
-        item_vectors: Its item vectors, which the caller computes once for all blocks.
+        item_vectors: Its `scoring_table`, which the caller computes once for all blocks.
         item_ids: The whole histories, end to end.
         lengths: How many of those events each history has.
         k: The length of a list.

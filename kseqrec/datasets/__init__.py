@@ -1,0 +1,6 @@
+"""Logs to try things on: a demo set, and a simulator."""
+
+from kseqrec.datasets.demo import load_demo
+from kseqrec.datasets.simulator import simulate
+
+__all__ = ["load_demo", "simulate"]

@@ -1,0 +1,70 @@
+"""Seeded logs with planted structure, for tests and benchmarks."""
+
+import numpy as np
+
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.data import EventLog
+from kseqrec.data.ragged import offsets_of
+
+_START = np.datetime64("2024-01-01T00:00:00")
+_YEAR = 365 * 24 * 3600
+
+
+def simulate(
+    num_users: int = 1000,
+    num_items: int = 200,
+    mean_length: float = 10,
+    *,
+    num_topics: int = 10,
+    follow: float = 0.5,
+    noise: float = 0.1,
+    seed: int = 0,
+) -> EventLog:
+    """Return a log in which each user keeps to one topic, and each item has a usual successor.
+
+    Item `i` is called "item-i", padded with zeros, and has the attribute "topic=t" with
+    t = i mod `num_topics`. Its successor is the topic's next item, wrapping round at the end.
+    Items early in a topic are the more popular. Users can take an item again.
+
+    Args:
+        num_users: How many users.
+        num_items: How many items; all are in the catalogue, taken or not.
+        mean_length: A history's mean length. Lengths are geometric, from 3 up.
+        num_topics: How many topics.
+        follow: The chance that an event is the successor of the one before.
+        noise: The chance that it is any item at all. Otherwise it is one of the user's topic.
+        seed: The same seed gives the same log.
+
+    Example:
+        >>> simulate(num_users=50, num_items=30).catalog
+        Catalog(30 items, 10 attributes)
+    """
+    if not 1 <= num_topics <= num_items or mean_length < 3 or not 0 <= follow + noise <= 1:
+        raise ValueError("Needs 1 <= num_topics <= num_items, mean_length >= 3, follow + noise <= 1.")
+    random = np.random.default_rng(seed)
+    lengths = 2 + random.geometric(1 / (mean_length - 2), num_users)
+    offsets = offsets_of(lengths)
+    topics = random.integers(num_topics, size=num_users)
+    topic_sizes = (num_items - topics - 1) // num_topics + 1
+
+    items = np.zeros(offsets[-1], np.int32)
+    for step in range(lengths.max()):
+        users = np.flatnonzero(lengths > step)
+        events = offsets[users] + step
+        kind, place = random.random((2, len(users)))
+        liked = topics[users] + num_topics * (place**2 * topic_sizes[users]).astype(int)
+        successors = items[events - 1] + num_topics
+        successors = np.where(successors < num_items, successors, successors % num_topics)
+        items[events] = np.select(
+            [kind < noise, (kind < noise + follow) & (step > 0)],
+            [random.integers(num_items, size=len(users)), successors],
+            liked,
+        )
+
+    owners = np.repeat(np.arange(num_users), lengths)
+    seconds = np.sort(owners * _YEAR + random.integers(_YEAR, size=len(items))) % _YEAR
+    ids = [f"item-{number:0{len(str(num_items))}}" for number in range(num_items)]
+    catalog = Catalog(ids, {item: [f"topic={n % num_topics}"] for n, item in enumerate(ids)})
+    user_ids = np.array([f"user-{number}" for number in range(num_users)], object)
+    times = _START + seconds.astype("timedelta64[s]")
+    return EventLog(catalog, user_ids, offsets, items + FIRST_ITEM_ID, times)

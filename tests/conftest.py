@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import keras
+import pytest
+from hypothesis import settings
+
+import kseqrec
+from kseqrec.data import EventLog
+from tests.helpers import SKUS, SMALL
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(scope="session")
+def paper_data():
+    folder = Path(__file__).parents[2] / "shared" / "data" / "s3rec"
+    if not folder.is_dir():
+        pytest.skip("the S3-Rec benchmark files are not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cycle_model():
+    """Trained on users who cycle through sku-1 to sku-6. It reads 5 events, and has attributes."""
+    keras.utils.set_random_seed(0)
+    histories = {user: [SKUS[(user + step) % 6] for step in range(8)] for user in range(96)}
+    catalog = kseqrec.Catalog(SKUS, {"sku-1": ["red", "small"], "sku-2": ["red"]})
+    model = kseqrec.models.SASRec(catalog, **SMALL, max_length=5)
+    model.compile(keras.optimizers.Adam(0.01))
+    model.fit(EventLog.from_histories(histories).to_dataset(16, max_length=5), epochs=8, verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    return kseqrec.datasets.simulate(num_users=600, num_items=100)
+
+
+@pytest.fixture(scope="session")
+def simulated_model(simulated):
+    keras.utils.set_random_seed(0)
+    model = kseqrec.models.SASRec(simulated.catalog, **SMALL, num_negatives=32)
+    model.compile(keras.optimizers.Adam(0.01))
+    model.fit(simulated.leave_one_out().train.to_dataset(8), epochs=15, verbose=0)
+    return model

@@ -1,0 +1,47 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from keras import ops
+
+from kseqrec.data import EventLog
+from kseqrec.ranking import Popularity
+
+ROOT = Path(__file__).parents[1]
+SKUS = [f"sku-{number}" for number in range(1, 7)]
+SMALL = {"hidden_dim": 16, "num_layers": 1, "dropout": 0.1}
+
+
+def array(tensor):
+    return np.asarray(ops.convert_to_numpy(tensor))
+
+
+def ints(values):
+    return np.array(values, "int32")
+
+
+def scramble(layer):
+    """Give every weight a sizeable value, so that zero biases and tiny kernels hide nothing."""
+    random = np.random.default_rng(0)
+    layer.set_weights([random.normal(0, 0.4, weight.shape) for weight in layer.get_weights()])
+    return layer
+
+
+def fixed_scores(scores):
+    """A model that gives each item the same score for everyone."""
+    events = [item for item, score in scores.items() for _ in range(score)]
+    return Popularity(EventLog.from_histories({"anyone": events}))
+
+
+def holdout(*histories, catalog=None):
+    """Each history's last item becomes its target."""
+    split = EventLog.from_histories(dict(enumerate(histories)), catalog).leave_one_out()
+    return split.test
+
+
+def run_python(*arguments, cwd=None):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout

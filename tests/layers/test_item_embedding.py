@@ -1,0 +1,21 @@
+import numpy as np
+
+from kseqrec import Catalog
+from kseqrec.layers import ItemEmbedding
+from tests.helpers import array, ints
+
+CATALOG = Catalog("abc", {"a": "wxyz", "b": "x"})
+
+
+def test_attributes_are_added_at_one_size_however_they_are_looked_up():
+    layer = ItemEmbedding(CATALOG, hidden_dim=1)
+    layer.set_weights([np.array([[0, 1, 10, 20, 30]]).T, np.array([[999, 1, 2, 3, 4]]).T])
+    expected = [0, 1, 10 + (1 + 2 + 3 + 4) / 2, 20 + 2, 30]
+    assert array(layer.table()).ravel().tolist() == expected
+    assert array(layer(ints([range(5)]))).ravel().tolist() == expected
+    assert [array(layer(ints([[index]]))).item() for index in range(5)] == expected
+    assert array(layer(ints([[2]]), ids_only=True)).item() == 10
+
+
+def test_attributes_can_be_left_out():
+    assert len(ItemEmbedding(CATALOG, use_attributes=False).weights) == 1
