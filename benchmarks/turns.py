@@ -4,18 +4,22 @@ import json
 import resource
 import sys
 import time
-from typing import Any
 
 
 class Turns:
-    """Call `begin` and `end` around each epoch; the process exits when its input closes."""
+    """Call `begin` and `end` around each epoch. The process exits when its input closes."""
+
+    started: float | None = None
 
     def begin(self) -> None:
+        if self.started is None:
+            print("{}", flush=True)  # Loaded, and ready.
         if not sys.stdin.readline():
             sys.exit()
         self.started = time.perf_counter()
 
-    def end(self, **facts: Any) -> None:
+    def end(self) -> None:
+        assert self.started is not None
         seconds = time.perf_counter() - self.started
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb, **facts}), flush=True)
+        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb}), flush=True)

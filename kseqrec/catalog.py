@@ -101,7 +101,9 @@ class Catalog:
 
     def to_json(self) -> str:
         """Return the catalogue as one string, which is how it travels in a model's config."""
-        return json.dumps({"items": self.items, "attributes": self._attributes, "names": self._names})
+        return json.dumps(
+            {"items": self.items, "attributes": self._attributes, "names": self._names}
+        )
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -26,4 +26,4 @@ def batch_rows(
     numbers = tf.data.Dataset.range(total)
     if shuffle:
         numbers = numbers.shuffle(total, seed=seed)
-    return numbers.batch(batch_size, drop_remainder=True).map(gather).prefetch(2)
+    return numbers.batch(batch_size, drop_remainder=True).map(gather)

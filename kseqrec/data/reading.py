@@ -53,7 +53,9 @@ def read_events(
         raise ValueError("`attributes` names columns of the items table; pass that as `items=`.")
 
     def catalog_of(item_ids: Iterable[str]) -> Catalog:
-        return Catalog(item_ids) if items is None else read_catalog(item_ids, items, attributes, item)
+        return (
+            Catalog(item_ids) if items is None else read_catalog(item_ids, items, attributes, item)
+        )
 
     if paper_format.is_paper_format(events):
         histories = paper_format.read_histories(Path(events))
@@ -86,7 +88,7 @@ def read_events(
 def _filled(cells: pd.Series) -> pd.Series:
     if len(gaps := cells.index[cells.isna()]):
         raise ValueError(
-            f"Column {cells.name!r} is empty in {len(gaps):,} of {len(cells):,} rows, first in row "
-            f"{gaps[0]}. Fill those rows in or remove them."
+            f"Column {cells.name!r} is empty in {len(gaps):,} of {len(cells):,} rows, first in "
+            f"data row {gaps[0]}. Fill those rows in or remove them."
         )
     return cells

@@ -73,7 +73,9 @@ def _split(log: EventLog, validation_start: Offsets, test_start: Offsets) -> Spl
 
     def holdout(start: Offsets, end: Offsets) -> Holdout:
         users = np.flatnonzero((start > 0) & (start < end))
-        return Holdout(log.heads(users, start[users]), log.item_ids[log.offsets[users] + start[users]])
+        return Holdout(
+            log.heads(users, start[users]), log.item_ids[log.offsets[users] + start[users]]
+        )
 
     trained = np.flatnonzero(validation_start)
     return Split(

@@ -1,8 +1,11 @@
 """Tables from files and DataFrames, and the columns in them."""
 
+import csv
+import gzip
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,23 +26,26 @@ SPELLINGS = {
     "name": "name title itemname productname movietitle",
 }
 
-_MAX_TITLE_ROWS = 20
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 50
 
 
 @contextmanager
 def naming(source: Source) -> Iterator[None]:
     """Start the message of any error about a table's content with where the table came from."""
+    origin = "DataFrame" if isinstance(source, pd.DataFrame) else source
     try:
         yield
+    except UnicodeDecodeError:
+        raise ValueError(f"{origin}: This is not UTF-8 text. Save it as CSV in UTF-8.") from None
     except (ValueError, duckdb.Error) as error:
-        origin = "DataFrame" if isinstance(source, pd.DataFrame) else source
         # DuckDB goes on to suggest options of its own, which users cannot set.
         cause = re.split(r"Possible (?:fixes|Solution)|The search space used", str(error))[0]
         raise ValueError(f"{origin}: {cause.strip()}") from None
 
 
 def read_table(source: Source, item_column: str | None) -> pd.DataFrame:
-    """Return a table without its empty rows, indexed by row number from 1.
+    """Return a table without its empty rows, indexed by data row from 1.
 
     The header of a text file is the first row that names the item column; rows above it are a
     title. The cells of a text file stay text, so that an id such as 007 keeps its spelling.
@@ -51,7 +57,7 @@ def read_table(source: Source, item_column: str | None) -> pd.DataFrame:
     elif (kind := Path(path.name.lower().removesuffix(".gz")).suffix) == ".parquet":
         table = pd.read_parquet(path)
     elif kind in (".json", ".jsonl", ".ndjson"):
-        table = _query("read_json(?, sample_size = -1, hive_partitioning = false)", path)
+        table = _query("read_json(?, sample_size = -1, hive_partitioning = false)", str(path))
     else:
         table = _read_text(path, item_column)
     return table.set_axis(pd.RangeIndex(1, len(table) + 1)).dropna(how="all")
@@ -90,22 +96,39 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def _read_text(path: Path, item_column: str | None) -> pd.DataFrame:
-    # The quote is fixed because DuckDB's sample of the file may happen to hold none.
-    options = "header = false, all_varchar = true, quote = '\"', escape = '\"', comment = ''"
-    cells = _query(f"read_csv(?, {options}, hive_partitioning = false)", path).apply(as_text)
-    for number, row in enumerate(cells.head(_MAX_TITLE_ROWS).fillna("").to_numpy().tolist()):
-        if matching_columns(row, "item", item_column):
-            return cells.iloc[number + 1 :].set_axis(row, axis="columns")
-    first = cells.iloc[0].tolist() if len(cells) else "nothing"
+    # Left to guess, DuckDB reads a file with one ragged row as a single column. Told the layout,
+    # it names the faulty line.
+    line_number, separator, header = _find_header(path, item_column)
+    cells = _query(
+        "read_csv(?, skip = ?, delim = ?, columns = ?, quote = '\"', escape = '\"', "
+        "header = false, auto_detect = false, hive_partitioning = false)",
+        str(path),
+        line_number,
+        separator,
+        {f"column {number}": "VARCHAR" for number, _ in enumerate(header, 1)},
+    )
+    return cells.apply(as_text).set_axis(header, axis="columns")
+
+
+def _find_header(path: Path, item_column: str | None) -> tuple[int, str, list[str]]:
+    """Return the first line that names the item column: its number, separator and cells."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
+        lines = list(islice(file, _MAX_TITLE_LINES))
+    for number, line in enumerate(lines, 1):
+        for separator in _SEPARATORS:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+            if len(cells) > 1 and matching_columns(cells, "item", item_column):
+                return number, separator, cells
     raise ValueError(
-        f"No header names the item column; the table starts with {first}. Add a header or name the "
-        "column with `item=`, and check that all rows have the same number of cells."
+        f"No header names the item column; the file starts with {''.join(lines[:1])[:80]!r}. Add a "
+        "header with commas, semicolons or tabs between the names, or name the column with `item=`."
     )
 
 
-def _query(table_function: str, path: Path) -> pd.DataFrame:
+def _query(table_function: str, *parameters: object) -> pd.DataFrame:
     with duckdb.connect() as connection:
-        rows = connection.sql(f"FROM {table_function}", params=[str(path)]).to_arrow_table()
+        rows = connection.sql(f"FROM {table_function}", params=parameters).to_arrow_table()
     table: pd.DataFrame = rows.to_pandas()
     return table
 

@@ -88,7 +88,9 @@ def _likely_formats(text: pd.Series) -> list[str]:
             for dayfirst in (False, True)
         }
     # Nobody writes year, day, month.
-    return sorted(g for g in guesses if "%Y" in g and not g.find("%Y") < g.find("%d") < g.find("%m"))
+    return sorted(
+        g for g in guesses if "%Y" in g and not g.find("%Y") < g.find("%d") < g.find("%m")
+    )
 
 
 def _in_utc(dates: pd.Series) -> NDArray[np.datetime64]:
@@ -97,5 +99,5 @@ def _in_utc(dates: pd.Series) -> NDArray[np.datetime64]:
 
 def _refuse(bad_cells: pd.Series, problem: str) -> None:
     if len(bad_cells):
-        where = f"Row {bad_cells.index[0]}, column {bad_cells.name!r}"
+        where = f"Data row {bad_cells.index[0]}, column {bad_cells.name!r}"
         raise ValueError(f"{where}: {bad_cells.iloc[0]!r} {problem}")

@@ -30,7 +30,9 @@ def load_demo(seed: int = 0) -> EventLog:
     events = events[events.groupby("product_id")["household_id"].transform("size") >= _MIN_BUYERS]
     products = tables["products"]
     words = products[["product_type", "package_size"]].fillna("")
-    names = (words["product_type"].str.capitalize() + " " + words["package_size"].str.lower()).str.strip()
+    names = (
+        words["product_type"].str.capitalize() + " " + words["package_size"].str.lower()
+    ).str.strip()
     return read_events(
         events.groupby("household_id").tail(_EVENTS_PER_HOUSEHOLD),
         products.assign(name=names),

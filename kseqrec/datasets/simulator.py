@@ -40,7 +40,9 @@ def simulate(
         Catalog(30 items, 10 attributes)
     """
     if not 1 <= num_topics <= num_items or mean_length < 3 or not 0 <= follow + noise <= 1:
-        raise ValueError("Needs 1 <= num_topics <= num_items, mean_length >= 3, follow + noise <= 1.")
+        raise ValueError(
+            "Needs 1 <= num_topics <= num_items, mean_length >= 3, follow + noise <= 1."
+        )
     random = np.random.default_rng(seed)
     lengths = 2 + random.geometric(1 / (mean_length - 2), num_users)
     offsets = offsets_of(lengths)

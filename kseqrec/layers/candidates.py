@@ -3,15 +3,21 @@
 Each returns the keyword arguments that `MIMHead` takes.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
-from kseqrec.layers.common import Layer, Tensor, as_rows, look_up, scatter_rows, serializable, small_normal
+from kseqrec.layers.common import (
+    Layer,
+    Tensor,
+    as_rows,
+    look_up,
+    scatter_rows,
+    serializable,
+    small_normal,
+)
 from kseqrec.layers.item_embedding import ItemEmbedding
 
 
@@ -131,4 +137,6 @@ def embed_together(
     """Embed both in one look-up, since each look-up has a backward pass over the tables."""
     count = negative_ids.shape[0]
     vectors = item_embedding(ops.concatenate([negative_ids, ops.reshape(target_ids, (-1,))]))
-    return ops.reshape(vectors[count:], (*ops.shape(target_ids), vectors.shape[-1])), vectors[:count]
+    return ops.reshape(vectors[count:], (*ops.shape(target_ids), vectors.shape[-1])), vectors[
+        :count
+    ]

@@ -8,7 +8,7 @@ from keras import ops
 from kseqrec.catalog import MASK_ID
 from kseqrec.layers import segments
 from kseqrec.layers.candidates import draw_below
-from kseqrec.layers.common import Layer, Shape, Tensor, serializable
+from kseqrec.layers.common import Layer, Tensor, serializable
 
 
 @serializable

@@ -15,6 +15,7 @@ class MIMHead(Objective):
     `W` starts as the identity, so that what is learned carries over to dot-product scoring.
 
     Args:
+        temperature: Divides the critic.
         sigmoid: Wrap the critic in a sigmoid, as Zhou et al. (2020) do.
 
     Call arguments:
@@ -31,10 +32,11 @@ class MIMHead(Objective):
         0.0
     """
 
-    config_keys = ("sigmoid", "weight")
+    config_keys = ("temperature", "sigmoid", "weight")
 
-    def __init__(self, sigmoid: bool = False, **kwargs: Any) -> None:
+    def __init__(self, temperature: float = 1.0, sigmoid: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.temperature = temperature
         self.sigmoid = sigmoid
 
     def build(self, anchors_shape: tuple[int, ...], positives_shape: tuple[int, ...]) -> None:
@@ -54,7 +56,8 @@ class MIMHead(Objective):
         if valid is None:
             valid = ops.ones_like(anchors[..., 0], "bool") if anchors_mask is None else anchors_mask
         valid = ops.reshape(valid, (-1,))
-        queries, positives = ops.matmul(as_rows(anchors), self.critic), as_rows(positives)
+        queries = ops.matmul(as_rows(anchors), self.critic / self.temperature)
+        positives = as_rows(positives)
         if excluded is not None:
             excluded = as_rows(excluded)
         if negatives is None:

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import keras
+import numpy as np
 from keras import ops
 
 from kseqrec.batches import MAX_LENGTH
@@ -13,6 +14,14 @@ from kseqrec.layers.transformer_block import TransformerBlock, layer_norm
 
 # Far enough down that softmax gives exactly 0, and still finite in float16.
 _HIDDEN = -3e4
+
+
+def _recency_bias(shape: tuple[int, int, int], dtype: str) -> Tensor:
+    """Start attention off falling as a power of distance, less steeply in each further head."""
+    _, num_heads, num_distances = shape
+    distances = np.abs(np.arange(num_distances) - num_distances // 2)
+    powers = 1.5 * np.arange(num_heads, 0, -1)[:, None] / num_heads
+    return ops.convert_to_tensor(np.broadcast_to(-powers * np.log1p(distances), shape), dtype)
 
 
 @serializable
@@ -97,7 +106,7 @@ class TransformerEncoder(Layer):
         else:
             self.distance_bias = self.add_weight(
                 shape=(self.num_layers, self.num_heads, 2 * self.max_length - 1),
-                initializer="zeros",
+                initializer=_recency_bias,
                 name="distance_bias",
             )
         self.norm = layer_norm(dtype=self.dtype_policy)

@@ -6,7 +6,8 @@ import keras
 
 from kseqrec.catalog import Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
-from kseqrec.layers.common import Layer, Shape, Tensor, serializable
+from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.segments import single_segment
 
 Preset = Literal["paper"] | None
 
@@ -79,7 +80,10 @@ class Backbone(Layer):
         causal: bool | None = None,
         training: bool = False,
     ) -> Tensor:
-        vectors = self.item_embedding(item_ids)
+        if segment_ids is None:
+            segment_ids = single_segment(item_ids)
+        # Unscaled, an item's vector is soon drowned by what the blocks add to it.
+        vectors = self.item_embedding(item_ids) * self.item_embedding.hidden_dim**0.5
         return self.encoder(vectors, segment_ids=segment_ids, causal=causal, training=training)
 
     def item_vectors(self) -> Tensor:

@@ -55,8 +55,11 @@ class S3RecPretrainer(Task):
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
         items = backbone.item_embedding
+        # Both of SP's views are normalised states, whose plain dot product is large enough to
+        # swamp the other tasks' gradients.
+        temperatures = {"sp": items.hidden_dim**0.5}
         heads = {
-            task: MIMHead(sigmoid=preset == "paper", weight=weight, name=task)
+            task: MIMHead(temperatures.get(task, 1), preset == "paper", weight=weight, name=task)
             for task, weight in _active_tasks(catalog, task_weights or {}).items()
         }
 

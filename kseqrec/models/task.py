@@ -56,6 +56,10 @@ class Task(keras.Model):
         if self.optimizer is not None and not self.optimizer.built:
             self.optimizer.build(self.trainable_variables)
 
+    def compile_from_config(self, config: Config) -> None:
+        # Keras leaves this undone for a model with its own `compile`, and drops the optimiser.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Fit as Keras does, without its warning that a dataset must shuffle itself."""
         return super().fit(*args, **{"shuffle": False, **kwargs})

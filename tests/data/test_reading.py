@@ -131,12 +131,13 @@ def test_columns_can_be_named(write):
         ("u1,a,1\nu1,b,2\n", "No header names the item column"),
         ("user,item,timestamp\n", "no events"),
         ("", "No header"),
-        (CLEAN + "u3,,7\n", "'item' is empty in 1 of 4 rows, first in row 5"),
-        (CLEAN + "u3,a,soon\n", "Row 5, column 'timestamp': 'soon'"),
+        (CLEAN.encode("utf-16"), "Save it as CSV in UTF-8"),
+        (CLEAN + "u3,,7\n", "'item' is empty in 1 of 4 rows, first in data row 4"),
+        (CLEAN + "u3,a,soon\n", "Data row 4, column 'timestamp': 'soon'"),
         (CLEAN + "u3,a,1.7E+12\n", "rounded by a spreadsheet"),
         (CLEAN + "u3,a,7,8\nu3,b,9\n", "[Ll]ine:? 5"),
-        (CLEAN + "u3,a\nu3,b,9\n", "[Ll]ine:? 5|row 5"),
-        (with_times(("2024-01-01", "2024-02-30", "2024-03-01")), "Row 3.*'2024-02-30'"),
+        (CLEAN + "u3,a\nu3,b,9\n", "[Ll]ine:? 5"),
+        (with_times(("2024-01-01", "2024-02-30", "2024-03-01")), "Data row 2.*'2024-02-30'"),
         (with_times(("12:00", "11:00", "10:00")), "is not a time"),
     ],
 )
@@ -155,7 +156,9 @@ def test_attributes_come_from_the_items_table(write):
 
 
 def test_by_default_attributes_are_the_columns_whose_values_recur(write):
-    items = pd.DataFrame({"sku": ["007", "b", "b"], "url": [*"xyy"], "tags": [["p", "q"], ["p"], []]})
+    items = pd.DataFrame(
+        {"sku": ["007", "b", "b"], "url": [*"xyy"], "tags": [["p", "q"], ["p"], []]}
+    )
     log = read_events(write(CLEAN), items)
     assert log.catalog.attributes == ("tags=p", "tags=q")
     assert len(log) == 3

@@ -9,7 +9,9 @@ X = np.random.default_rng(1).normal(size=(1, 8, 4)).astype("float32")
 SEGMENTS = ints([[1, 1, 1, 2, 3, 3, 3, 0]])
 
 
-@pytest.fixture(params=[{}, {"norm_first": False, "positions": "learned"}], ids=["default", "paper"])
+@pytest.fixture(
+    params=[{}, {"norm_first": False, "positions": "learned"}], ids=["default", "paper"]
+)
 def encoder(request):
     layer = TransformerEncoder(max_length=8, **request.param)
     layer.build(X.shape)
@@ -24,6 +26,7 @@ def changed(encoder, position, **kwargs):
     return np.flatnonzero((before != after).any(axis=-1)).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:You are using a softmax")  # Over a one-item history.
 @pytest.mark.parametrize("causal", [True, False])
 def test_packed_and_padded_rows_give_the_same_states(encoder, causal):
     packed = array(encoder(X, segment_ids=SEGMENTS, causal=causal))
@@ -64,12 +67,14 @@ def test_a_block_matches_keras_own_layers():
     attention = keras.layers.MultiHeadAttention(num_heads=2, key_dim=2)
     attention(X, X)
     ours = [w for d in (block.query, block.key, block.value, block.merge) for w in d.get_weights()]
-    attention.set_weights([w.reshape(v.shape) for w, v in zip(ours, attention.weights, strict=True)])
+    attention.set_weights(
+        [w.reshape(v.shape) for w, v in zip(ours, attention.weights, strict=True)]
+    )
 
-    x = encoder.norm(X + array(encoder.position_vectors)[:8])
-    x = block.attention_norm(x + attention(x, x, use_causal_mask=True))
+    x = encoder.norm(X[0] + array(encoder.position_vectors)[:8])
+    x = block.attention_norm(x + attention(x[None], x[None], use_causal_mask=True)[0])
     expected = block.feed_forward_norm(x + block.contract(block.expand(x)))
-    np.testing.assert_allclose(array(encoder(X)), array(expected), atol=1e-5)
+    np.testing.assert_allclose(array(encoder(X))[0], array(expected), atol=1e-5)
 
 
 def test_it_works_in_a_foreign_model_with_a_keras_mask(tmp_path):

@@ -25,6 +25,9 @@ def neighbours_in_the_same_topic(model):
     return np.mean(nearest % 10 == np.arange(len(vectors)) % 10)
 
 
+@pytest.mark.filterwarnings(
+    "ignore:Gradients do not exist"
+)  # AAP alone has no use for the encoder.
 @pytest.mark.parametrize("task", TASKS)
 def test_each_task_alone_learns_the_planted_topics(simulated, task):
     model = pretrain(simulated, task, epochs=15)

@@ -122,7 +122,7 @@ def test_batches_of_another_catalogue_or_width_are_refused(make):
 
 
 def test_a_model_that_has_trained_still_refuses_another_catalogue(cycle_model):
-    other = EventLog.from_histories({user: "abcdef" for user in range(16)})
+    other = EventLog.from_histories(dict.fromkeys(range(16), "abcdef"))
     with pytest.raises(ValueError, match="another catalogue"):
         cycle_model.fit(other.to_dataset(16, max_length=5), verbose=0)
 

@@ -37,7 +37,8 @@ def test_ev3_a_target_does_not_win_ties(negatives):
 def test_ev4_batch_size_changes_nothing(simulated_model, negatives):
     seven = kseqrec.datasets.simulate(num_users=7, num_items=100, seed=5).leave_one_out().test
     results = [
-        evaluate(simulated_model, seven, negatives=negatives, batch_size=size) for size in (1, 3, 64)
+        evaluate(simulated_model, seven, negatives=negatives, batch_size=size)
+        for size in (1, 3, 64)
     ]
     assert results[0] == results[1] == results[2]
     assert results[0]["hr@20"] > 0

@@ -2,6 +2,7 @@ import gc
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kseqrec
@@ -43,7 +44,9 @@ def test_re3_a_list_is_never_filled_up(cycle_model):
 
 
 def test_re3_an_allowed_list_limits_the_answer(cycle_model):
-    table = recommend(cycle_model, [["sku-3"], ["sku-1"]], k=50, allowed=["sku-4", "sku-1", "sku-4"])
+    table = recommend(
+        cycle_model, [["sku-3"], ["sku-1"]], k=50, allowed=["sku-4", "sku-1", "sku-4"]
+    )
     assert table[["user", "item"]].to_numpy().tolist() == [[0, "sku-4"], [0, "sku-1"], [1, "sku-4"]]
     assert recommend(cycle_model, [["sku-3"]], allowed=[]).empty
 
@@ -51,7 +54,7 @@ def test_re3_an_allowed_list_limits_the_answer(cycle_model):
 def test_unknown_ids_are_skipped_and_named(cycle_model):
     with pytest.warns(UserWarning, match="never-seen|lost") as caught:
         table = recommend(cycle_model, {"a": ["sku-1", "never-seen", "sku-2"], "lost": ["gone"]})
-    assert table.equals(recommend(cycle_model, {"a": ["sku-1", "sku-2"]}))
+    pd.testing.assert_frame_equal(table, recommend(cycle_model, {"a": ["sku-1", "sku-2"]}))
     assert [str(warning.message).split(": ")[1] for warning in caught] == [
         "'gone', 'never-seen'.",
         "'lost'.",

@@ -1,0 +1,24 @@
+"""Our SASRec with its defaults, one epoch a turn."""
+
+import sys
+from typing import Any
+
+import keras
+from turns import Turns
+
+import kseqrec
+
+
+class TakeTurns(keras.callbacks.Callback, Turns):
+    def on_epoch_begin(self, *_: Any) -> None:
+        self.begin()
+
+    def on_epoch_end(self, *_: Any) -> None:
+        self.end()
+
+
+events_file, loss = sys.argv[1:]
+train = kseqrec.read_events(events_file)
+model = kseqrec.models.SASRec(train.catalog, loss=None if loss == "default" else loss)  # type: ignore[arg-type]
+model.compile(optimizer="adam")
+model.fit(train.to_dataset(), epochs=10**6, callbacks=[TakeTurns()], verbose=0)
