@@ -82,7 +82,7 @@ class EventLog:
         if not len(found):
             raise KeyError(f"The log has no user {user!r}.")
         start, end = self.offsets[found[0] : found[0] + 2]
-        return self.catalog.decode(self.item_ids[start:end]).tolist()
+        return list(self.catalog.decode(self.item_ids[start:end]))
 
     def leave_one_out(self) -> "Split":
         """Hold out each user's last event for testing, and the one before for validation.

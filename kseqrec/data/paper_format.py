@@ -3,11 +3,12 @@
 import json
 import re
 from pathlib import Path
+from typing import TypeGuard
 
 from kseqrec.data.tables import Source, naming
 
 
-def is_paper_format(source: Source) -> bool:
+def is_paper_format(source: Source) -> TypeGuard[str | Path]:
     """Tell whether this is a .txt file that starts with nothing but integers and spaces."""
     if not isinstance(source, str | Path) or Path(source).suffix.lower() != ".txt":
         return False

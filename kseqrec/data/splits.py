@@ -23,7 +23,7 @@ class Holdout:
     @property
     def targets(self) -> list[str]:
         """The targets' ids, in the order of `histories.users`."""
-        return self.histories.catalog.decode(self.target_ids).tolist()
+        return list(self.histories.catalog.decode(self.target_ids))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pandas as pd
+import pyarrow.json
 
 Source = str | PathLike[str] | pd.DataFrame
 
@@ -38,10 +38,11 @@ def naming(source: Source) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise ValueError(f"{origin}: This is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except (ValueError, duckdb.Error) as error:
-        # DuckDB goes on to suggest options of its own, which users cannot set.
-        cause = re.split(r"Possible (?:fixes|Solution)|The search space used", str(error))[0]
-        raise ValueError(f"{origin}: {cause.strip()}") from None
+    except pd.errors.ParserError as error:
+        cause = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+        raise ValueError(f"{origin}: {cause}. Check that line's quotes and separators.") from None
+    except ValueError as error:
+        raise ValueError(f"{origin}: {error}") from None
 
 
 def read_table(source: Source, item_column: str | None) -> pd.DataFrame:
@@ -57,7 +58,7 @@ def read_table(source: Source, item_column: str | None) -> pd.DataFrame:
     elif (kind := Path(path.name.lower().removesuffix(".gz")).suffix) == ".parquet":
         table = pd.read_parquet(path)
     elif kind in (".json", ".jsonl", ".ndjson"):
-        table = _query("read_json(?, sample_size = -1, hive_partitioning = false)", str(path))
+        table = pyarrow.json.read_json(path).to_pandas()
     else:
         table = _read_text(path, item_column)
     return table.set_axis(pd.RangeIndex(1, len(table) + 1)).dropna(how="all")
@@ -96,41 +97,35 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def _read_text(path: Path, item_column: str | None) -> pd.DataFrame:
-    # Left to guess, DuckDB reads a file with one ragged row as a single column. Told the layout,
-    # it names the faulty line.
-    line_number, separator, header = _find_header(path, item_column)
-    cells = _query(
-        "read_csv(?, skip = ?, delim = ?, columns = ?, quote = '\"', escape = '\"', "
-        "header = false, auto_detect = false, hive_partitioning = false)",
-        str(path),
-        line_number,
-        separator,
-        {f"column {number}": "VARCHAR" for number, _ in enumerate(header, 1)},
-    )
-    return cells.apply(as_text).set_axis(header, axis="columns")
+    title_lines, separator = _find_header(path, item_column)
+    # With the header read as a row, a longer row is an error and a doubled name stays doubled.
+    cells = pd.read_csv(
+        path,
+        sep=separator,
+        skiprows=title_lines,
+        header=None,
+        dtype="str",
+        na_filter=False,
+        skipinitialspace=True,
+        low_memory=False,
+    ).apply(as_text)
+    return cells.iloc[1:].set_axis(cells.iloc[0].fillna("").tolist(), axis="columns")
 
 
-def _find_header(path: Path, item_column: str | None) -> tuple[int, str, list[str]]:
-    """Return the first line that names the item column: its number, separator and cells."""
+def _find_header(path: Path, item_column: str | None) -> tuple[int, str]:
+    """Return how many lines precede the first that names the item column, and its separator."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         lines = list(islice(file, _MAX_TITLE_LINES))
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
             if len(cells) > 1 and matching_columns(cells, "item", item_column):
-                return number, separator, cells
+                return number, separator
     raise ValueError(
         f"No header names the item column; the file starts with {''.join(lines[:1])[:80]!r}. Add a "
         "header with commas, semicolons or tabs between the names, or name the column with `item=`."
     )
-
-
-def _query(table_function: str, *parameters: object) -> pd.DataFrame:
-    with duckdb.connect() as connection:
-        rows = connection.sql(f"FROM {table_function}", params=parameters).to_arrow_table()
-    table: pd.DataFrame = rows.to_pandas()
-    return table
 
 
 def _plain(column: object) -> str:

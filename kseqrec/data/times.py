@@ -55,7 +55,7 @@ def as_log_time(moment: Moment, times: NDArray[Any]) -> Any:
         return moment
     if is_number:
         raise ValueError(f"The log's times are dates, so give a date rather than {moment}.")
-    date = pd.to_datetime(moment, format="ISO8601", utc=True).tz_localize(None)  # type: ignore[arg-type]
+    date = pd.to_datetime(moment, format="ISO8601", utc=True).tz_localize(None)
     if times.dtype.kind == "M":
         return date.to_datetime64()
     for unit, size in _UNIX_UNITS:

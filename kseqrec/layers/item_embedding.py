@@ -1,5 +1,6 @@
 """Item vectors, from ids and attributes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,8 @@ class ItemEmbedding(Layer):
         # tags can make it dearer than summing the whole catalogue's real attributes.
         if not all(isinstance(size, int) for size in item_ids.shape):
             return False
-        return int(np.prod(item_ids.shape)) * self.catalog.attribute_ids.shape[1] > self._num_pairs
+        padded_pairs: int = math.prod(item_ids.shape) * self.catalog.attribute_ids.shape[1]
+        return padded_pairs > self._num_pairs
 
     def _add_vectors(self, name: str, count: int) -> Tensor:
         return self.add_weight(

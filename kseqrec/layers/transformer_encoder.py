@@ -92,7 +92,7 @@ class TransformerEncoder(Layer):
         self.supports_masking = True
         self.seed_generator = keras.random.SeedGenerator()
 
-    def build(self, x_shape: tuple[int, ...]) -> None:
+    def build(self, x_shape: tuple[Any, ...]) -> None:
         hidden_dim = x_shape[-1]
         if spare := hidden_dim % self.num_heads:
             raise ValueError(
