@@ -43,9 +43,9 @@ def main(args: argparse.Namespace) -> None:
 
     # 3. Fine-tune on next items, and keep the epoch that ranks the validation targets best.
     print("\nFine-tuning")
-    model = S3Rec(data.catalog, backbone=backbone, preset=args.preset)
+    model = S3Rec(data.catalog, backbone=backbone, preset=args.preset, num_negatives=1024)
     best_epoch = kseqrec.callbacks.RankingMetrics(
-        split.validation, every=5, patience=20, exclude_seen=exclude_seen
+        split.validation, every=10, patience=20, exclude_seen=exclude_seen
     )
     fit(model, split.train, args.epochs, args, best_epoch)
 
@@ -86,9 +86,11 @@ def fit(
     else:
         steps = epochs * len(dataset)
         schedule = keras.optimizers.schedules.CosineDecay(
-            0.0, steps - steps // 20, warmup_target=0.004, warmup_steps=steps // 20
+            0.0, steps - steps // 20, warmup_target=0.005, warmup_steps=steps // 20
         )
-        model.compile(optimizer=keras.optimizers.AdamW(schedule, weight_decay=0.4))
+        optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.3)
+        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+        model.compile(optimizer=optimizer)
     model.fit(dataset, epochs=epochs, callbacks=list(callbacks))
 
 

@@ -24,7 +24,8 @@ def ints(values):
 def scramble(layer):
     """Give every weight a sizeable value, so that zero biases and tiny kernels hide nothing."""
     random = np.random.default_rng(0)
-    layer.set_weights([random.normal(0, 0.4, weight.shape) for weight in layer.get_weights()])
+    for weight in layer.trainable_weights:
+        weight.assign(random.normal(0, 0.4, weight.shape))
     return layer
 
 

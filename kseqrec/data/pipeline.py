@@ -26,4 +26,8 @@ def batch_rows(
     numbers = tf.data.Dataset.range(total)
     if shuffle:
         numbers = numbers.shuffle(total, seed=seed)
-    return numbers.batch(batch_size, drop_remainder=True).map(gather)
+    # A batch is three gathers, so there is nothing to tune, and the tuner's thread can hold up
+    # the start of an epoch for seconds.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return numbers.batch(batch_size, drop_remainder=True).map(gather).with_options(options)

@@ -35,7 +35,8 @@ class TransformerEncoder(Layer):
         num_layers: How many blocks.
         num_heads: Attention heads; they must divide the input's width.
         causal: Whether a position sees only itself and the past. A call can override it.
-        dropout: Rate on the input, the attention weights and each residual branch.
+        dropout: Rate on the attention weights and on each residual branch.
+        input_dropout: Rate on the input; by default the same.
         feed_forward_dim: Inner width of the feed-forward networks; by default the input's.
         activation: Their activation.
         norm_first: Normalise before each branch (pre-norm), or after each sum (post-norm).
@@ -55,6 +56,7 @@ class TransformerEncoder(Layer):
         "num_heads",
         "causal",
         "dropout",
+        "input_dropout",
         "feed_forward_dim",
         "activation",
         "norm_first",
@@ -68,6 +70,7 @@ class TransformerEncoder(Layer):
         num_heads: int = 2,
         causal: bool = True,
         dropout: float = 0.5,
+        input_dropout: float | None = None,
         feed_forward_dim: int | None = None,
         activation: str = "relu",
         norm_first: bool = True,
@@ -78,12 +81,14 @@ class TransformerEncoder(Layer):
         super().__init__(**kwargs)
         if positions not in ("relative", "learned"):
             raise ValueError(f"positions={positions!r} is unknown; use 'relative' or 'learned'.")
-        if not 0 <= dropout < 1:
-            raise ValueError(f"dropout={dropout} must be at least 0 and below 1.")
+        input_dropout = dropout if input_dropout is None else input_dropout
+        if not (0 <= dropout < 1 and 0 <= input_dropout < 1):
+            raise ValueError(f"{dropout=} and {input_dropout=} must be at least 0 and below 1.")
         self.num_layers = num_layers
         self.num_heads = num_heads
         self.causal = causal
         self.dropout = dropout
+        self.input_dropout = input_dropout
         self.feed_forward_dim = feed_forward_dim
         self.activation = activation
         self.norm_first = norm_first
@@ -147,7 +152,7 @@ class TransformerEncoder(Layer):
         x = ops.reshape(x, (-1, x.shape[-1]))  # Plain matrices multiply fastest.
         if not self.norm_first:
             x = self.norm(x)
-        x = dropout(x, self.dropout if training else 0, self.seed_generator)
+        x = dropout(x, self.input_dropout if training else 0, self.seed_generator)
         biases = self._attention_biases(segment_ids, self.causal if causal is None else causal)
         for block, bias in zip(self.blocks, biases, strict=True):
             x = block(x, bias, training=training)

@@ -11,6 +11,8 @@ from kseqrec.layers.segments import single_segment
 
 Preset = Literal["paper"] | None
 
+# Noise on the item vectors is what keeps a model from memorising rare items.
+_DROPOUT = {"dropout": 0.3, "input_dropout": 0.6}
 _PAPER = {
     "use_attributes": False,
     "positions": "learned",
@@ -57,9 +59,11 @@ class Backbone(Layer):
             preset: "paper" for post-norm blocks, learned positions and no attribute vectors.
             **architecture: Any argument of `ItemEmbedding` or `TransformerEncoder`, such as
                 `hidden_dim`, `num_layers`, `dropout` or `max_length`. These override the preset.
+                `dropout` alone sets the input's rate too.
         """
         check_preset(preset)
-        settings = {**(_PAPER if preset else {}), **architecture}
+        defaults = _PAPER if preset else {} if "dropout" in architecture else _DROPOUT
+        settings: dict[str, Any] = {**defaults, **architecture}
         embedding = {key: settings.pop(key) for key in ItemEmbedding.config_keys if key in settings}
         return cls(ItemEmbedding(catalog, **embedding), TransformerEncoder(**settings))
 

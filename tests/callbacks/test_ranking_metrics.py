@@ -4,12 +4,11 @@ import pytest
 
 import kseqrec
 from kseqrec.callbacks import RankingMetrics
-from tests.helpers import SMALL
 
 
 @pytest.fixture(scope="module")
-def model(simulated):
-    model = kseqrec.models.SASRec(simulated.catalog, **SMALL)
+def model(simulated_model):
+    model = kseqrec.models.SASRec.from_config(simulated_model.get_config())
     model.compile(keras.optimizers.SGD(0.0), run_eagerly=True)
     return model
 

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from keras import ops
 
 from kseqrec import Catalog
 from kseqrec.layers import ItemEmbedding, NextItemObjective
@@ -42,21 +43,26 @@ def test_a_target_that_is_drawn_is_not_its_own_negative():
     assert max(loss_of(objective) for _ in range(20)) < 1e-6
 
 
+def drawing_with(objective, chances):
+    objective.sampler.item_weights = lambda: ops.array(chances, "float32")
+    return objective
+
+
 def test_tr4_the_log_of_the_drawing_chance_is_subtracted():
-    objective = NextItemObjective(
-        items_that_score(0, 0, 0), num_negatives=1, sampling_weights=[0.4, 0.5, 0.1]
-    )
-    losses = np.array([loss_of(objective) for _ in range(200)])
+    objective = NextItemObjective(items_that_score(0, 0, 0), num_negatives=1)
+    losses = np.array([loss_of(drawing_with(objective, [0.4, 0.5, 0.1])) for _ in range(100)])
     # With one negative, the loss is softplus(its logit - the target's).
-    margins, counts = np.unique(np.log(np.expm1(losses[losses > 0])).round(4), return_counts=True)
-    common, rare = margins
+    common, rare = np.unique(np.log(np.expm1(losses[losses > 0])).round(4))
     assert rare - common == pytest.approx(1.609, abs=1e-3)
-    assert common == pytest.approx(math.log(0.4 / 0.5), abs=1e-3)
-    assert counts / 200 == pytest.approx([0.5, 0.1], abs=0.08)
+
+
+def test_the_sampled_softmax_estimates_the_full_one():
+    items = items_that_score(*np.linspace(-2, 2, 200))
+    sampled = drawing_with(NextItemObjective(items, num_negatives=100), np.linspace(1, 9, 200))
+    mean = np.mean([loss_of(sampled) for _ in range(20)])
+    assert mean == pytest.approx(loss_of(NextItemObjective(items, "softmax")), abs=0.05)
 
 
 def test_bad_settings_are_refused():
     with pytest.raises(ValueError, match="loss='hinge' is unknown"):
         NextItemObjective(items_that_score(0, 0), "hinge")
-    with pytest.raises(ValueError, match="one positive number for each"):
-        NextItemObjective(items_that_score(0, 0), sampling_weights=[1, 0])

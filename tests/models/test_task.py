@@ -16,7 +16,7 @@ from tests.helpers import SKUS, SMALL, array, ints, run_python, scramble
 
 CATALOG = kseqrec.Catalog("abcde", {"a": "xy", "b": "y", "c": "z"})
 MODELS = {
-    "sasrec": SASRec,
+    "sasrec": partial(SASRec, num_negatives=3),
     "sasrec softmax": partial(SASRec, loss="softmax"),
     "sasrec paper": partial(SASRec, preset="paper"),
     "s3rec paper": partial(S3Rec, preset="paper"),
