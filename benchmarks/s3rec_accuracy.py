@@ -1,4 +1,4 @@
-"""Run the S3-Rec recipe on one of the paper's data sets, in several variants, and tabulate it.
+"""Run the S3-Rec recipe on one of the paper's data sets, and tabulate its figures.
 
     python benchmarks/s3rec_accuracy.py FOLDER LastFM --variants full no-pretraining --seeds 0 1 2
 
@@ -17,7 +17,6 @@ ROOT = Path(__file__).parents[1]
 VARIANTS = {
     "full": [],
     "no-pretraining": ["--pretrain-epochs", "0"],
-    **{f"no-{task}": ["--drop", task] for task in ("aap", "mip", "map", "sp")},
     # Its loss and learning rate need more epochs than the default's.
     "paper": ["--preset", "paper", "--epochs", "80"],
     "paper-no-pretraining": ["--preset", "paper", "--epochs", "80", "--pretrain-epochs", "0"],

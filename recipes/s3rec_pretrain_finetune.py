@@ -31,6 +31,8 @@ def main(args: argparse.Namespace) -> None:
     if not len(split.validation):
         sys.exit("No user has three events: one to train on, one to validate and one to test.")
     print(f"{data}\nSeen items are {'left out' if exclude_seen else 'recommended too'}.")
+    # A small log gets small batches, so that an epoch still has some thirty steps.
+    dataset = split.train.to_dataset(batch_size=min(max(len(split.train) // 1500, 1), 32))
 
     # 2. Pre-train: learn items and histories from the training events, with no next-item labels.
     backbone = None
@@ -38,7 +40,8 @@ def main(args: argparse.Namespace) -> None:
         print("\nPre-training")
         weights = dict.fromkeys(args.drop, 0.0)
         pretrainer = S3RecPretrainer(data.catalog, preset=args.preset, task_weights=weights)
-        fit(pretrainer, split.train, args.pretrain_epochs, args)
+        pretrainer.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
+        pretrainer.fit(dataset, epochs=args.pretrain_epochs)
         backbone = pretrainer.backbone
 
     # 3. Fine-tune on next items, and keep the epoch that ranks the validation targets best.
@@ -47,7 +50,8 @@ def main(args: argparse.Namespace) -> None:
     best_epoch = kseqrec.callbacks.RankingMetrics(
         split.validation, every=10, patience=20, exclude_seen=exclude_seen
     )
-    fit(model, split.train, args.epochs, args, best_epoch)
+    model.compile(make_optimizer(args.epochs * len(dataset), args.preset))
+    model.fit(dataset, epochs=args.epochs, callbacks=[best_epoch])
 
     # 4. Test, and look at one user.
     metrics = compare(model, split, exclude_seen)
@@ -72,26 +76,15 @@ def read_data(args: argparse.Namespace) -> EventLog:
         sys.exit(str(error))
 
 
-def fit(
-    model: keras.Model,
-    train: EventLog,
-    epochs: int,
-    args: argparse.Namespace,
-    *callbacks: keras.callbacks.Callback,
-) -> None:
-    # A small log gets small batches, so that an epoch still has some thirty steps.
-    dataset = train.to_dataset(batch_size=min(max(len(train) // 1500, 1), 32))
-    if args.preset == "paper":
-        model.compile(optimizer="adam")
-    else:
-        steps = epochs * len(dataset)
-        schedule = keras.optimizers.schedules.CosineDecay(
-            0.0, steps - steps // 20, warmup_target=0.005, warmup_steps=steps // 20
-        )
-        optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.3)
-        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-        model.compile(optimizer=optimizer)
-    model.fit(dataset, epochs=epochs, callbacks=list(callbacks))
+def make_optimizer(steps: int, preset: str | None = None) -> keras.optimizers.Optimizer:
+    if preset == "paper":
+        return keras.optimizers.Adam(0.001)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - steps // 20, warmup_target=0.005, warmup_steps=steps // 20
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=0.6)
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    return optimizer
 
 
 def compare(model: keras.Model, split: Split, exclude_seen: bool) -> pd.DataFrame:
@@ -99,6 +92,7 @@ def compare(model: keras.Model, split: Split, exclude_seen: bool) -> pd.DataFram
     rankers = {"S3-Rec": model, "Popularity": kseqrec.ranking.Popularity(split.train)}
     protocols = {
         "validation, full": (split.validation, None),
+        "validation, 99 negatives": (split.validation, 99),
         "test, full": (split.test, None),
         "test, 99 negatives": (split.test, 99),
     }

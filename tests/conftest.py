@@ -45,7 +45,9 @@ def simulated():
 @pytest.fixture(scope="session")
 def simulated_model(simulated):
     keras.utils.set_random_seed(0)
-    model = kseqrec.models.SASRec(simulated.catalog, **{**SMALL, "hidden_dim": 32}, num_negatives=32)
+    model = kseqrec.models.SASRec(
+        simulated.catalog, **{**SMALL, "hidden_dim": 32}, num_negatives=32
+    )
     model.compile(keras.optimizers.Adam(0.01))
     model.fit(simulated.leave_one_out().train.to_dataset(8), epochs=15, verbose=0)
     return model
