@@ -69,9 +69,8 @@ def read_data(args: argparse.Namespace) -> EventLog:
     if args.events is None:
         return kseqrec.datasets.load_demo()
     try:
-        return kseqrec.read_events(
-            args.events, args.items, args.attributes, time_format=args.time_format
-        )
+        names = {name: getattr(args, name) for name in ("user", "item", "time", "time_format")}
+        return kseqrec.read_events(args.events, args.items, args.attributes, **names)
     except (OSError, ValueError) as error:
         sys.exit(str(error))
 
@@ -122,6 +121,8 @@ def parse_args() -> argparse.Namespace:
     add("--events", type=Path, help="a log with user, item and timestamp columns")
     add("--items", type=Path, help="a table of the items' attributes")
     add("--attributes", type=lambda text: text.split(","), help="its columns to use: brand,tags")
+    for column in ("user", "item", "time"):
+        add(f"--{column}", help=f"the {column} column, if its name is not a usual one")
     add("--time-format", help="for dates that could be read in two ways: '%%d/%%m/%%Y'")
     add("--out", type=Path, default=Path("saved_models/s3rec"), help="default: %(default)s")
     add("--pretrain-epochs", type=int, help="default: 8, or 4 on the demo set; 0 skips it")

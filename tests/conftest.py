@@ -49,5 +49,5 @@ def simulated_model(simulated):
         simulated.catalog, **{**SMALL, "hidden_dim": 32}, num_negatives=32
     )
     model.compile(keras.optimizers.Adam(0.01))
-    model.fit(simulated.leave_one_out().train.to_dataset(8), epochs=15, verbose=0)
+    model.fit(simulated.leave_one_out().train.to_dataset(8), epochs=90, verbose=0)
     return model

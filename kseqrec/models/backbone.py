@@ -14,6 +14,7 @@ Preset = Literal["paper"] | None
 # Noise on the item vectors is what keeps a model from memorising rare items.
 _DROPOUT = {"dropout": 0.3, "input_dropout": 0.6}
 _PAPER = {
+    "dropout": 0.5,
     "use_attributes": False,
     "positions": "learned",
     "norm_first": False,
@@ -62,8 +63,9 @@ class Backbone(Layer):
                 `dropout` alone sets the input's rate too.
         """
         check_preset(preset)
-        defaults = _PAPER if preset else {} if "dropout" in architecture else _DROPOUT
-        settings: dict[str, Any] = {**defaults, **architecture}
+        settings: dict[str, Any] = {**(_PAPER if preset else {}), **architecture}
+        if "dropout" not in settings:
+            settings = {**_DROPOUT, **settings}
         embedding = {key: settings.pop(key) for key in ItemEmbedding.config_keys if key in settings}
         return cls(ItemEmbedding(catalog, **embedding), TransformerEncoder(**settings))
 

@@ -18,7 +18,8 @@ from kseqrec.ranking.top_k import Scorer, scoring_table, top_k
 _BLOCK_SCORES = 2**22
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
 
-_graphs: weakref.WeakKeyDictionary[Scorer, Callable[..., Any]] = weakref.WeakKeyDictionary()
+_Graphs = dict[tuple[bool, bool], Callable[..., Any]]
+_graphs: weakref.WeakKeyDictionary[Scorer, _Graphs] = weakref.WeakKeyDictionary()
 
 
 def rank(
@@ -39,6 +40,7 @@ def rank(
     )
     item_vectors = scoring_table(backbone)
 
+    run = _compiled(backbone, exclude_seen, candidate_ids is not None)
     lengths = histories.lengths
     best_ids = np.zeros((len(lengths), k), np.int32)
     best_scores = np.zeros((len(lengths), k), np.float32)
@@ -46,45 +48,27 @@ def rank(
     order = np.argsort(lengths, kind="stable")
     for start in range(0, len(order), batch_size):
         users = order[start : start + batch_size]
-        ids, scores = _compiled(backbone)(
+        ids, scores = run(
             item_vectors,
             histories.heads(users, lengths[users]).item_ids,
             lengths[users].astype(np.int32),
             np.array(k, np.int32),
-            exclude_seen,
-            None if candidate_ids is None else candidate_ids[users],
+            *([] if candidate_ids is None else [candidate_ids[users]]),
         )
         best_ids[users, : ids.shape[1]] = ops.convert_to_numpy(ids)
         best_scores[users, : ids.shape[1]] = ops.convert_to_numpy(scores)
     return best_ids, best_scores
 
 
-def _compiled(backbone: Scorer) -> Callable[..., Any]:
+def _compiled(backbone: Scorer, exclude_seen: bool, has_candidates: bool) -> Callable[..., Any]:
     """Return `top_k` for this backbone. On TensorFlow it is traced once for blocks of any shape."""
+    function = partial(top_k, weakref.proxy(backbone), exclude_seen)
     if keras.backend.backend() != "tensorflow":
-        return partial(top_k, backbone)
-    if backbone not in _graphs:
-        _graphs[backbone] = _trace(weakref.proxy(backbone))
-    return _graphs[backbone]
-
-
-def _trace(backbone: Scorer) -> Callable[..., Any]:
+        return function
     import tensorflow as tf
 
-    graphs: dict[tuple[bool, bool], Callable[..., Any]] = {}
-
-    def run(*arguments: Any) -> Any:
-        *tensors, exclude_seen, candidate_ids = arguments
-        if candidate_ids is not None:
-            tensors.append(candidate_ids)
-        variant = (exclude_seen, candidate_ids is None)
-        if variant not in graphs:
-            specs = [tf.TensorSpec((None,) * len(x.shape), x.dtype) for x in tensors]
-            graphs[variant] = tf.function(
-                lambda *x: top_k(backbone, x[0], x[1], x[2], x[3], exclude_seen, *x[4:]),
-                input_signature=specs,
-                autograph=False,
-            )
-        return graphs[variant](*tensors)
-
-    return run
+    int32 = partial(tf.TensorSpec, dtype=tf.int32)
+    signature = [tf.TensorSpec((None, None)), int32([None]), int32([None]), int32([])]
+    signature += [int32([None, None])] if has_candidates else []
+    graph = tf.function(function, input_signature=signature, autograph=False)
+    return _graphs.setdefault(backbone, {}).setdefault((exclude_seen, has_candidates), graph)

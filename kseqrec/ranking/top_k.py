@@ -43,11 +43,11 @@ def scoring_table(backbone: Scorer) -> Tensor:
 
 def top_k(
     backbone: Scorer,
+    exclude_seen: bool,
     item_vectors: Tensor,
     item_ids: Tensor,
     lengths: Tensor,
     k: Tensor,
-    exclude_seen: bool,
     candidate_ids: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Return the best items' indices and scores, each (histories, at most k), best first.
@@ -57,11 +57,11 @@ def top_k(
 
     Args:
         backbone: Encodes the histories.
-        item_vectors: Its `scoring_table`, which the caller computes once for all blocks.
+        exclude_seen: Whether to leave out a history's own items, those before the window too.
+        item_vectors: The backbone's `scoring_table`, which the caller computes once for all blocks.
         item_ids: The whole histories, end to end.
         lengths: How many of those events each history has.
         k: The length of a list.
-        exclude_seen: Whether to leave out a history's own items, those before the window too.
         candidate_ids: (histories, count) in rising order, to rank only these. 0 is no candidate.
     """
     queries = backbone(_newest_windows(item_ids, lengths, backbone.max_length))[:, -1]

@@ -67,7 +67,7 @@ def _archive(backbone: Scorer, exclude_seen: bool) -> keras.export.ExportArchive
         with tf.control_dependencies([tf.debugging.assert_less_equal(k, MAX_K, message=too_long)]):
             width = tf.maximum(tf.reduce_max(k), 0)
         best_ids, scores = top_k(
-            backbone, item_vectors, item_ids[is_known], lengths, width, exclude_seen
+            backbone, exclude_seen, item_vectors, item_ids[is_known], lengths, width
         )
         is_listed = (tf.range(tf.shape(best_ids)[1]) < k[:, None]) & (best_ids != PADDING_ID)
         padding = [(0, 0), (0, width - tf.shape(best_ids)[1])]

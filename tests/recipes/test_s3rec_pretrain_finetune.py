@@ -20,7 +20,16 @@ def test_the_recipe_takes_a_log_from_files_to_a_saved_model(tmp_path, simulated)
     pd.DataFrame(events).to_csv(tmp_path / "events.csv", sep=";", index=False)
     pd.DataFrame(items).to_csv(tmp_path / "items.csv", index=False)
 
-    flags = "--events events.csv --items items.csv --pretrain-epochs 1 --epochs 5".split()
+    flags = [
+        "--events",
+        "events.csv",
+        "--items",
+        "items.csv",
+        "--pretrain-epochs",
+        "1",
+        "--epochs",
+        "5",
+    ]
     printed = run_python(ROOT / "recipes" / "s3rec_pretrain_finetune.py", *flags, cwd=tmp_path)
 
     for expected in ("aap:", "mip:", "map:", "sp:", "val_ndcg@10:", "Recommended:\n  The item-"):
