@@ -1,6 +1,6 @@
 """Time our SASRec's epochs beside RecTools', in turns, on the same training events.
 
-    python benchmarks/epoch_speed.py Beauty.txt
+    python -m benchmarks.epoch_speed Beauty.txt
 
 Without a file it simulates a log. RecTools is installed once, in an environment of its own.
 """
@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> None:
         log = kseqrec.read_events(args.events)
     else:
         log = kseqrec.datasets.simulate(num_users=20_000, num_items=10_000, num_topics=100)
-    peer_python = peer_environment(args.peer_env)
+    peer_python = peer_environment(args.peer_env.absolute())
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         events = Path(scratch, "train.csv")
@@ -44,18 +44,19 @@ def main(args: argparse.Namespace) -> None:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
+                    cwd=HERE.parent,
                     env={**os.environ, **env},
                 )
             )
 
-        ours, theirs = HERE / "train_kseqrec.py", HERE / "train_rectools.py"
+        ours, theirs = ("-m", "benchmarks.train_kseqrec"), ("-m", "benchmarks.train_rectools")
         sides = {
-            f"kseqrec, {loss}": start(sys.executable, ours, events, loss, env={})
+            f"kseqrec, {loss}": start(sys.executable, *ours, events, loss, env={})
             for loss in ("default", "bce")
         }
         for size in args.peer_batch_sizes:
             name = f"RecTools, BCE, batch {size}"
-            sides[name] = start(peer_python, theirs, events, "BCE", size, env=PEER_MALLOC)
+            sides[name] = start(peer_python, *theirs, events, "BCE", size, env=PEER_MALLOC)
         for side in sides.values():
             read_reply(side)  # Nothing is timed until all have finished loading.
         turns = [

@@ -1,6 +1,6 @@
 """Run the S3-Rec recipe on one of the paper's data sets, and tabulate its figures.
 
-    python benchmarks/s3rec_accuracy.py FOLDER LastFM --variants full no-pretraining --seeds 0 1 2
+    python -m benchmarks.s3rec_accuracy FOLDER LastFM --variants full no-pretraining --seeds 0 1 2
 
 FOLDER holds the files of the authors' repository. A finished run is not run again.
 """

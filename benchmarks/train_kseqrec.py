@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 import keras
-from turns import Turns
 
 import kseqrec
+from benchmarks.turns import Turns
 
 
 class TakeTurns(keras.callbacks.Callback, Turns):

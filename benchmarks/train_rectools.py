@@ -7,7 +7,8 @@ import pandas as pd
 from pytorch_lightning import Callback, Trainer
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
-from turns import Turns
+
+from benchmarks.turns import Turns
 
 
 class TakeTurns(Callback, Turns):
