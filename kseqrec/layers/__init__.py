@@ -1,4 +1,4 @@
-"""Layers that work in any Keras model, on any backend."""
+"""Layers that work in any Keras model."""
 
 from kseqrec.layers.candidates import AttributeCandidates, ItemCandidates
 from kseqrec.layers.item_embedding import ItemEmbedding
