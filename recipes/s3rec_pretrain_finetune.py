@@ -55,7 +55,7 @@ def main(args: argparse.Namespace) -> None:
 
     # 4. Test, and look at one user.
     metrics = compare(model, split, exclude_seen)
-    print(f"\n{metrics.round(4)}")
+    print(f"\n{metrics.round(4).to_string()}")
     show_user(model, data, exclude_seen)
 
     # 5. Export. The SavedModel takes and returns your own ids, and needs no Python.

@@ -32,6 +32,7 @@ def test_the_recipe_takes_a_log_from_files_to_a_saved_model(tmp_path, simulated)
     ]
     printed = run_python(ROOT / "recipes" / "s3rec_pretrain_finetune.py", *flags, cwd=tmp_path)
 
+    assert "..." not in printed  # No column of the table is cut.
     for expected in ("aap:", "mip:", "map:", "sp:", "val_ndcg@10:", "Recommended:\n  The item-"):
         assert expected in printed
     assert "Seen items are recommended too" in printed  # Simulated users repeat themselves.
