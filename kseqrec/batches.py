@@ -1,11 +1,14 @@
 """The batch format that the data pipeline writes and the layers read.
 
-A batch is a dictionary of int32 arrays of shape (rows, max_length):
+A batch is a dictionary of int32 arrays. Three have the shape (rows, max_length):
 
 - `item_ids`: several histories end to end, oldest event first, then padding. A history's last
   event is only a target, and is not among these.
 - `segment_ids`: which of the row's histories a position belongs to, from 1; 0 is padding.
 - `target_ids`: the item that came next; 0 at padding.
+
+`user_ids` is (rows, segments): a number from 1 for the user of each of a row's histories, and 0
+where the row has no more. It is as wide as the data set's fullest row needs.
 
 One more entry carries the catalogue's fingerprint in its name. A name is known when a step is
 traced, so a model can refuse another catalogue's indices at no cost to the step.
@@ -17,6 +20,7 @@ from typing import Any
 from kseqrec.catalog import Catalog
 
 MAX_LENGTH = 50
+ENTRIES = ("item_ids", "segment_ids", "target_ids", "user_ids")
 
 _TAG_PREFIX = "catalog_"
 
@@ -31,8 +35,10 @@ def catalog_tag(catalog: Catalog) -> str:
     return _TAG_PREFIX + catalog.fingerprint
 
 
-def check_batch(batch: Mapping[str, Any], catalog: Catalog, max_length: int) -> None:
-    """Refuse a batch that `to_dataset` made for another catalogue or row width."""
+def check_batch(
+    batch: Mapping[str, Any], catalog: Catalog, max_length: int, may_be_packed: bool
+) -> None:
+    """Refuse a batch that `to_dataset` made for another catalogue, row width or kind of encoder."""
     tag = next((name for name in batch if name.startswith(_TAG_PREFIX)), None)
     if tag is None:
         return
@@ -45,4 +51,9 @@ def check_batch(batch: Mapping[str, Any], catalog: Catalog, max_length: int) -> 
         raise ValueError(
             f"The model reads histories of {max_length} events but the data has rows of {width}. "
             f"Use `to_dataset(max_length={max_length})`."
+        )
+    if not may_be_packed and batch["user_ids"].shape[1] > 1:
+        raise ValueError(
+            "The model's encoder takes no `segment_ids`, so it would run the histories of a "
+            "packed row together. Use `to_dataset(packed=False)`."
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.batches import MAX_LENGTH
+from kseqrec.batches import MAX_LENGTH, max_segments
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data.packing import pack
 from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from kseqrec.data.splits import Split
     from kseqrec.data.times import Moment
+    from kseqrec.layers import SequenceAugmenter
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,6 +131,8 @@ class EventLog:
         max_length: int = MAX_LENGTH,
         shuffle: bool = True,
         seed: int | None = None,
+        augment: "SequenceAugmenter | None" = None,
+        packed: bool = True,
     ) -> "tf.data.Dataset":
         """Return batches of packed rows for `model.fit`, in the format of `kseqrec.batches`.
 
@@ -138,6 +141,9 @@ class EventLog:
             max_length: The width of a row; the same as the model's `max_length`.
             shuffle: Whether each epoch takes the rows in a new order.
             seed: Fixes those orders. `keras.utils.set_random_seed` does too.
+            augment: Replaces each history by a new view in every epoch, on the CPU.
+            packed: False gives each history a row of its own, padded on the right, for an
+                encoder that cannot keep segments apart, such as a GRU.
         """
         from kseqrec.data.pipeline import batch_rows  # Loads TensorFlow.
 
@@ -145,8 +151,10 @@ class EventLog:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
         if self.lengths.max(initial=0) < 2:
             raise ValueError("No user has two training events, so there is no next item to learn.")
-        rows = pack(self.item_ids, self.offsets, max_length)
-        return batch_rows(rows, self.catalog, batch_size, shuffle, seed)
+        cap = max_segments(max_length) if packed else 1
+        rows = pack(self.item_ids, self.offsets, max_length, cap)
+        dataset = batch_rows(rows, self.catalog, batch_size, shuffle, seed)
+        return dataset if augment is None else dataset.map(augment.augment)
 
     def _take(self, events: NDArray[Any]) -> Self:
         times = None if self.times is None else self.times[events]

@@ -3,29 +3,31 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.batches import max_segments
 from kseqrec.catalog import Indices
 from kseqrec.data.ragged import Offsets, owners_and_places
 
 
-def pack(item_ids: Indices, offsets: Offsets, max_length: int) -> dict[str, Indices]:
+def pack(item_ids: Indices, offsets: Offsets, max_length: int, cap: int) -> dict[str, Indices]:
     """Return packed rows, in the format of `kseqrec.batches`, that hold every target once.
 
     A history's last event is only a target, so it takes up no position. A long history is cut
     from its newest event backwards, which gives the most recent targets the most context.
+    A row holds at most `cap` histories.
     """
     num_targets = np.maximum(np.diff(offsets) - 1, 0)
     histories, ages = owners_and_places(-(-num_targets // max_length))
     ends = offsets[1:][histories] - 1 - ages * max_length
     starts = np.maximum(ends - max_length, offsets[:-1][histories])
-    rows, columns, segment_ids = _place(ends - starts, max_length)
+    rows, columns, segment_ids = _place(ends - starts, max_length, cap)
+    user_ids = np.zeros((rows.max() + 1, segment_ids.max()), np.int32)
+    user_ids[rows, segment_ids - 1] = histories + 1
 
     windows, places = owners_and_places(ends - starts)
     sources = starts[windows] + places
     cells = (rows * max_length + columns)[windows] + places
 
     def lay_out(values: Indices) -> Indices:
-        table = np.zeros((rows.max() + 1, max_length), np.int32)
+        table = np.zeros((len(user_ids), max_length), np.int32)
         table.ravel()[cells] = values
         return table
 
@@ -33,16 +35,18 @@ def pack(item_ids: Indices, offsets: Offsets, max_length: int) -> dict[str, Indi
         "item_ids": lay_out(item_ids[sources]),
         "segment_ids": lay_out(segment_ids[windows]),
         "target_ids": lay_out(item_ids[sources + 1]),
+        "user_ids": user_ids,
     }
 
 
-def _place(lengths: Offsets, width: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Indices]:
+def _place(
+    lengths: Offsets, width: int, cap: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Indices]:
     """Return each window's row, first column and segment id.
 
     Windows are dealt like cards, longest first, to the emptiest rows. That fills rows almost
     completely and mixes long with short, so the cap on segments is seldom met.
     """
-    cap = max_segments(width)
     used = np.zeros(max(-(-lengths.sum() // width), -(-len(lengths) // cap)), np.int64)
     counts = np.zeros_like(used)
     rows, columns = np.empty_like(lengths), np.empty_like(lengths)
@@ -55,7 +59,9 @@ def _place(lengths: Offsets, width: int) -> tuple[NDArray[np.int64], NDArray[np.
         while len(waiting):
             open_rows = np.flatnonzero((used + length <= width) & (counts < cap))
             if not len(open_rows):
-                extra = -(-len(waiting) // min(width // length, cap))
+                # The fullest row sets the size of every per-history tensor, so the few rows that
+                # take the leftovers should not outdo the others.
+                extra = -(-len(waiting) // min(width // length, cap, max(counts.max(), 8)))
                 used, counts = np.pad(used, (0, extra)), np.pad(counts, (0, extra))
                 continue
             # Rows that would still be the emptiest after another window wait for that one.

@@ -26,7 +26,7 @@ def batch_rows(
     numbers = tf.data.Dataset.range(total)
     if shuffle:
         numbers = numbers.shuffle(total, seed=seed)
-    # A batch is three gathers, so there is nothing to tune, and the tuner's thread can hold up
+    # A batch is four gathers, so there is nothing to tune, and the tuner's thread can hold up
     # the start of an epoch for seconds.
     options = tf.data.Options()
     options.autotune.enabled = False

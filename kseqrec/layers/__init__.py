@@ -1,24 +1,32 @@
 """Layers that work in any Keras model."""
 
 from kseqrec.layers.candidates import AttributeCandidates, ItemCandidates
+from kseqrec.layers.common import Layer
+from kseqrec.layers.contrastive import ContrastiveObjective
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.masking import ItemMasker, SpanMasker
 from kseqrec.layers.mim_head import MIMHead
 from kseqrec.layers.next_item import NextItemObjective
 from kseqrec.layers.objective import Objective
 from kseqrec.layers.segment_summary import SegmentSummary
+from kseqrec.layers.segments import Segments
+from kseqrec.layers.sequence_augmenter import SequenceAugmenter
 from kseqrec.layers.transformer_encoder import TransformerEncoder
 from kseqrec.layers.whole_histories import WholeHistories
 
 __all__ = [
     "AttributeCandidates",
+    "ContrastiveObjective",
     "ItemCandidates",
     "ItemEmbedding",
     "ItemMasker",
+    "Layer",
     "MIMHead",
     "NextItemObjective",
     "Objective",
     "SegmentSummary",
+    "Segments",
+    "SequenceAugmenter",
     "SpanMasker",
     "TransformerEncoder",
     "WholeHistories",

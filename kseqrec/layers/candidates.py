@@ -13,6 +13,7 @@ from kseqrec.layers.common import (
     Layer,
     Tensor,
     as_rows,
+    draw_below,
     look_up,
     scatter_rows,
     serializable,
@@ -45,13 +46,15 @@ class ItemCandidates(Layer):
         self.built = True
 
     def call(self, target_ids: Tensor) -> dict[str, Tensor]:
-        negative_ids = draw_uniformly(
-            FIRST_ITEM_ID,
-            self.item_embedding.catalog.num_tokens,
-            self.num_negatives,
-            self.seed_generator,
-        )
-        positives, negatives = embed_together(self.item_embedding, target_ids, negative_ids)
+        stop = self.item_embedding.catalog.num_tokens
+        if len(self.item_embedding.catalog) <= self.num_negatives:
+            negative_ids = ops.arange(FIRST_ITEM_ID, stop, dtype="int32")
+        else:
+            shape = (self.num_negatives,)
+            negative_ids = keras.random.randint(
+                shape, FIRST_ITEM_ID, stop, seed=self.seed_generator
+            )
+        positives, negatives = self.item_embedding.embed_together(target_ids, negative_ids)
         return {
             "positives": positives,
             "negatives": negatives,
@@ -116,27 +119,3 @@ class AttributeCandidates(Layer):
         columns = as_rows(ops.take(column_of, own_ids))
         marks = scatter_rows(ops.ones_like(columns), columns, count + 1)
         return ops.reshape(marks[:, 1:] > 0, (*ops.shape(own_ids)[:-1], count))
-
-
-def draw_below(limits: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
-    """Draw an integer from 0 up to, not including, each limit; 0 where the limit is 0."""
-    draws = keras.random.randint(ops.shape(limits), 0, 2**31 - 1, seed=seed)
-    return ops.mod(draws, ops.maximum(limits, 1))
-
-
-def draw_uniformly(start: int, stop: int, count: int, seed: keras.random.SeedGenerator) -> Tensor:
-    """Draw `count` integers of a range, or return the whole range if it is no longer."""
-    if stop - start <= count:
-        return ops.arange(start, stop, dtype="int32")
-    return keras.random.randint((count,), start, stop, seed=seed)
-
-
-def embed_together(
-    item_embedding: ItemEmbedding, target_ids: Tensor, negative_ids: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Embed both in one look-up, since each look-up has a backward pass over the tables."""
-    count = negative_ids.shape[0]
-    vectors = item_embedding(ops.concatenate([negative_ids, ops.reshape(target_ids, (-1,))]))
-    return ops.reshape(vectors[count:], (*ops.shape(target_ids), vectors.shape[-1])), vectors[
-        :count
-    ]

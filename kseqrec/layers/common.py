@@ -11,6 +11,8 @@ Tensor = Any  # Symbolic, or whichever type the backend uses.
 Shape = tuple[int | None, ...]
 Config = dict[str, Any]
 
+MAX_INT = 2**31 - 1
+
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -38,6 +40,12 @@ def scatter_rows(values: Tensor, columns: Tensor, width: Tensor) -> Tensor:
     return ops.reshape(sums, (num_rows, width))
 
 
+def draw_below(limits: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
+    """Draw an integer from 0 up to, not including, each limit; 0 where the limit is 0."""
+    draws = keras.random.randint(ops.shape(limits), 0, MAX_INT, seed=seed)
+    return ops.mod(draws, ops.maximum(limits, 1))
+
+
 def look_up(table: Tensor, ids: Tensor) -> Tensor:
     """Return rows of a learned table, in a way that gives it a dense gradient.
 
@@ -62,6 +70,10 @@ class Layer(keras.layers.Layer):
             if isinstance(value, Catalog):
                 value = value.to_json()
             config[key] = keras.saving.serialize_keras_object(value)
+            if isinstance(value, keras.layers.Layer):
+                # Keras marks a shared layer only once it meets it again, too late for a nested
+                # config. It would then load as two layers, whose weights drift apart.
+                config[key]["shared_object_id"] = id(value)
         return config
 
     @classmethod

@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from kseqrec.layers.common import Tensor
+from kseqrec.layers.common import MAX_INT, Tensor
 
 # Odd constants of MurmurHash3's finaliser, as signed 32-bit integers.
 _MULTIPLIERS = (-2048144789, -1028477387)
@@ -19,8 +19,8 @@ def dropout(x: Tensor, rate: float, seed: keras.random.SeedGenerator) -> Tensor:
     if rate == 0:
         return x
     *leading, width = ops.shape(x)
-    rows = keras.random.randint((*leading, 1), 0, 2**31 - 1, seed=seed)
-    columns = keras.random.randint((width,), 0, 2**31 - 1, seed=seed)
+    rows = keras.random.randint((*leading, 1), 0, MAX_INT, seed=seed)
+    columns = keras.random.randint((width,), 0, MAX_INT, seed=seed)
     bits = (rows + columns) * _MULTIPLIERS[0]
     bits = ops.bitwise_xor(bits, ops.right_shift(bits, 15)) * _MULTIPLIERS[1]
     is_kept = bits >= int(rate * 2**32) - 2**31

@@ -59,6 +59,13 @@ class ItemEmbedding(Layer):
         sums = ops.sum(look_up(self.attribute_vectors, attribute_ids) * is_present, -2)
         return vectors + sums * ops.cast(ops.take(self._scales, item_ids, axis=0), sums.dtype)
 
+    def embed_together(self, target_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Embed both in one look-up, since each look-up has a backward pass over the tables."""
+        count = negative_ids.shape[0]
+        vectors = self(ops.concatenate([negative_ids, ops.reshape(target_ids, (-1,))]))
+        targets = ops.reshape(vectors[count:], (*ops.shape(target_ids), self.hidden_dim))
+        return targets, vectors[:count]
+
     def table(self) -> Tensor:
         """Return the vectors of all indices, reserved ones included: (num_tokens, dim)."""
         vectors = ops.convert_to_tensor(self.id_vectors)

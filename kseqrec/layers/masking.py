@@ -6,9 +6,8 @@ import keras
 from keras import ops
 
 from kseqrec.catalog import MASK_ID
-from kseqrec.layers import segments
-from kseqrec.layers.candidates import draw_below
 from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.segments import Segments, move_left, segment_ids_of
 
 
 @serializable
@@ -37,11 +36,10 @@ class ItemMasker(Layer):
         self.seed_generator = keras.random.SeedGenerator()
 
     def call(self, item_ids: Tensor, segment_ids: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        if segment_ids is None:
-            segment_ids = segments.single_segment(item_ids)
+        segments = Segments(segment_ids_of(item_ids, segment_ids))
         draws = keras.random.uniform(ops.shape(item_ids), seed=self.seed_generator)
-        by_chance = ops.logical_and(draws < self.rate, segment_ids > 0)
-        is_hidden = ops.logical_or(by_chance, segments.is_last(segment_ids))
+        by_chance = ops.logical_and(draws < self.rate, segments.is_real)
+        is_hidden = ops.logical_or(by_chance, segments.is_last)
         return ops.where(is_hidden, self.mask_id, item_ids), ops.where(is_hidden, item_ids, 0)
 
 
@@ -66,21 +64,16 @@ class SpanMasker(Layer):
     def call(
         self, item_ids: Tensor, segment_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        if segment_ids is None:
-            segment_ids = segments.single_segment(item_ids)
-        members = ops.equal(segments.segment_numbers(segment_ids)[:, None], segment_ids[:, None])
-        lengths = ops.sum(ops.cast(members, "int32"), axis=-1)
-        sizes = ops.minimum(1 + draw_below(lengths // 2, self.seed_generator), lengths // 2)
-        starts = draw_below(lengths - sizes + 1, self.seed_generator)
-
-        offsets = segments.positions(segment_ids) - segments.spread(starts, segment_ids)
-        in_span = ops.logical_and(offsets >= 0, offsets < segments.spread(sizes, segment_ids))
-        in_span = ops.logical_and(in_span, segment_ids > 0)
+        segment_ids = segment_ids_of(item_ids, segment_ids)
+        segments = Segments(segment_ids)
+        longest = segments.lengths // 2
+        sizes = ops.minimum(1 + segments.draw_below(longest, self.seed_generator), longest)
+        in_span = segments.draw_run(sizes, self.seed_generator)
         width = (ops.shape(item_ids)[1] + 1) // 2
         return (
             ops.where(in_span, self.mask_id, item_ids),
-            segments.move_left(item_ids, in_span, width),
-            segments.move_left(segment_ids, in_span, width),
+            move_left(item_ids, in_span, width),
+            move_left(segment_ids, in_span, width),
         )
 
     def compute_output_spec(

@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from kseqrec.layers.common import Tensor, as_rows, serializable
-from kseqrec.layers.objective import Objective, info_nce
+from kseqrec.layers.objective import Objective, info_nce, unusable_in_batch, valid_rows
 
 
 @serializable
@@ -25,6 +25,7 @@ class MIMHead(Objective):
             the other anchors' valid positives.
         valid: Which anchors count, (...). By default, those that a Keras mask lets through.
         excluded: Which negatives an anchor must ignore, (..., count).
+        user_ids: Whose each anchor is, (...). The default negatives leave out its user's others.
 
     Example:
         >>> views = 9 * ops.eye(3)
@@ -51,19 +52,17 @@ class MIMHead(Objective):
         negatives: Tensor | None = None,
         valid: Tensor | None = None,
         excluded: Tensor | None = None,
+        user_ids: Tensor | None = None,
         anchors_mask: Tensor | None = None,
     ) -> Tensor:
-        if valid is None:
-            valid = ops.ones_like(anchors[..., 0], "bool") if anchors_mask is None else anchors_mask
-        valid = ops.reshape(valid, (-1,))
+        valid = valid_rows(anchors, anchors_mask if valid is None else valid)
         queries = ops.matmul(as_rows(anchors), self.critic / self.temperature)
         positives = as_rows(positives)
         if excluded is not None:
             excluded = as_rows(excluded)
         if negatives is None:
             negatives = positives
-            rows = ops.arange(ops.shape(valid)[0])
-            unusable = ops.logical_or(ops.equal(rows[:, None], rows), ops.logical_not(valid))
+            unusable = unusable_in_batch(valid, user_ids)
             excluded = unusable if excluded is None else ops.logical_or(excluded, unusable)
 
         positive = ops.sum(queries * positives, axis=-1)

@@ -7,8 +7,7 @@ import keras
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.candidates import draw_below, embed_together
-from kseqrec.layers.common import Tensor, as_rows, look_up, serializable
+from kseqrec.layers.common import Tensor, as_rows, draw_below, look_up, serializable
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.negative_sampler import NegativeSampler
 from kseqrec.layers.objective import Objective, info_nce
@@ -75,7 +74,7 @@ class NextItemObjective(Objective):
         negative_ids, log_chances = self.sampler(target_ids, training=training)
         targets, negatives = (
             ops.cast(vectors, states.dtype)
-            for vectors in embed_together(self.item_embedding, target_ids, negative_ids)
+            for vectors in self.item_embedding.embed_together(target_ids, negative_ids)
         )
         positive = ops.sum(states * targets, axis=-1)
         logits = ops.matmul(states, ops.transpose(negatives))

@@ -8,6 +8,8 @@ from keras import ops
 from kseqrec.layers.common import Layer, Tensor
 
 EXCLUDED = -1e9  # A logit that takes no share of a softmax.
+# On JAX, `fit` runs a layer's call without the state of its metrics.
+LAYERS_CAN_TRACK = keras.backend.backend() != "jax"
 
 
 class Objective(Layer):
@@ -19,22 +21,25 @@ class Objective(Layer):
 
     Args:
         weight: The loss's factor in the model's total. The progress bar shows the loss
-            unweighted, under the layer's name.
+            unweighted, under the layer's name; on JAX, only in a `kseqrec.models.Task`.
     """
 
     config_keys: tuple[str, ...] = ("weight",)
 
     def __init__(self, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
+        if not weight >= 0:
+            raise ValueError(f"{self.name}'s weight is {weight}; it must be 0 or more.")
         self.weight = weight
-        self.tracker = keras.metrics.Mean(name=self.name)
+        self.tracker = keras.metrics.Mean(name=self.name) if LAYERS_CAN_TRACK else None
         self.supports_masking = True
 
     def report(self, losses: Tensor, valid: Tensor) -> Tensor:
         """Add the mean of the valid `losses` to the model's loss and return it; 0 if none is."""
         count = ops.sum(ops.cast(valid, "float32"))
         loss = ops.sum(ops.where(valid, losses, 0.0)) / ops.maximum(count, 1.0)
-        self.tracker.update_state(loss, sample_weight=count)
+        if self.tracker is not None:
+            self.tracker.update_state(loss, sample_weight=count)
         self.add_loss(self.weight * loss)
         return loss
 
@@ -55,3 +60,20 @@ def info_nce(positive: Tensor, negatives: Tensor, excluded: Tensor | None = None
     peak = ops.stop_gradient(ops.maximum(positive, ops.max(negatives, axis=-1)))
     total = ops.exp(positive - peak) + ops.sum(ops.exp(negatives - peak[:, None]), axis=-1)
     return ops.log(total) + peak - positive
+
+
+def unusable_in_batch(valid: Tensor, user_ids: Tensor | None = None) -> Tensor:
+    """Return (n, n): which of a batch's n examples are no negatives for each one.
+
+    Those are the example itself, its user's other examples, and the invalid ones.
+    """
+    owners = ops.arange(ops.shape(valid)[0]) if user_ids is None else ops.reshape(user_ids, (-1,))
+    return ops.logical_or(ops.equal(owners[:, None], owners), ops.logical_not(valid))
+
+
+def valid_rows(vectors: Tensor, *masks: Tensor | None) -> Tensor:
+    """Return (n,): which of the `vectors` (..., dim) every given mask lets through."""
+    valid = ops.ones_like(vectors[..., 0], "bool")
+    for mask in masks:
+        valid = valid if mask is None else ops.logical_and(valid, mask)
+    return ops.reshape(valid, (-1,))

@@ -1,41 +1,59 @@
 """One vector for each history of a row."""
 
-from typing import Any
+from typing import Any, Literal
 
 from keras import ops
 
-from kseqrec.layers import segments
 from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.segments import Segments, segment_ids_of
 
 
 @serializable
 class SegmentSummary(Layer):
-    """Pick the state at the last position of each of a row's histories.
+    """Summarise each history by its last state, or by the mean of all; an empty one by zeros.
 
-    Call it with `states` (batch, time, dim) and `segment_ids`. It returns the summaries
-    (batch, num_segments, dim), and which of them belong to a history; the others are zeros.
+    Padded `states` (batch, time, dim), with a Keras mask or none, give (batch, dim).
+
+    Packed ones come with `segment_ids`. They give the summaries (batch, segments, dim), where
+    segment 1 is first, and which of those belong to a history. With the batch's `user_ids` there
+    is one summary for each of its entries; without, as many as a row has positions.
 
     Args:
-        num_segments: The most histories that a row holds. See `kseqrec.batches.max_segments`.
+        pooling: "last" or "mean".
 
     Example:
-        >>> states = ops.array([[[1.0], [2.0], [3.0], [4.0]]])
-        >>> summaries, valid = SegmentSummary(3)(states, ops.array([[1, 1, 2, 0]]))
+        >>> states = ops.array([[[1.0], [2.0], [3.0]]])
+        >>> summaries, valid = SegmentSummary()(states, ops.array([[1, 1, 2]]))
         >>> ops.convert_to_numpy(summaries).tolist(), ops.convert_to_numpy(valid).tolist()
         ([[[2.0], [3.0], [0.0]]], [[True, True, False]])
     """
 
-    config_keys = ("num_segments",)
+    config_keys = ("pooling",)
 
-    def __init__(self, num_segments: int, **kwargs: Any) -> None:
+    def __init__(self, pooling: Literal["last", "mean"] = "last", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.num_segments = num_segments
-        self.supports_masking = True
+        if pooling not in ("last", "mean"):
+            raise ValueError(f"{pooling=} is unknown; use 'last' or 'mean'.")
+        self.pooling = pooling
 
-    def call(self, states: Tensor, segment_ids: Tensor) -> tuple[Tensor, Tensor]:
-        ends = ops.where(segments.is_last(segment_ids), segment_ids, 0)
-        picks = ops.equal(ops.arange(1, self.num_segments + 1)[:, None], ends[:, None])
-        return ops.matmul(ops.cast(picks, states.dtype), states), ops.any(picks, axis=-1)
+    def call(
+        self,
+        states: Tensor,
+        segment_ids: Tensor | None = None,
+        user_ids: Tensor | None = None,
+        mask: Tensor | None = None,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        is_packed = segment_ids is not None
+        mask = ops.ones_like(states[..., 0]) if mask is None else mask
+        segment_ids = segment_ids_of(mask, segment_ids)
+        count = ops.shape(segment_ids if user_ids is None else user_ids)[1] if is_packed else 1
+        if self.pooling == "last":
+            segment_ids = ops.where(Segments(segment_ids).is_last, segment_ids, 0)
+        numbers = ops.arange(1, count + 1, dtype="int32")
+        picks = ops.cast(ops.equal(numbers[:, None], segment_ids[:, None]), states.dtype)
+        sizes = ops.sum(picks, axis=-1, keepdims=True)
+        summaries = ops.matmul(picks / ops.maximum(sizes, 1), states)
+        return (summaries, sizes[..., 0] > 0) if is_packed else summaries[:, 0]
 
     def compute_mask(self, *args: Any, **kwargs: Any) -> None:
         return None  # The time axis is gone, so its mask must end here.

@@ -7,9 +7,9 @@ import numpy as np
 from keras import ops
 
 from kseqrec.batches import MAX_LENGTH
-from kseqrec.layers import segments
 from kseqrec.layers.common import Layer, Shape, Tensor, look_up, serializable, small_normal
 from kseqrec.layers.dropout import dropout
+from kseqrec.layers.segments import Segments, segment_ids_of
 from kseqrec.layers.transformer_block import TransformerBlock, layer_norm
 
 # Far enough down that softmax gives exactly 0, and still finite in float16.
@@ -137,15 +137,14 @@ class TransformerEncoder(Layer):
         mask: Tensor | None = None,
         training: bool = False,
     ) -> Tensor:
-        if segment_ids is None:
-            segment_ids = segments.single_segment(
-                ops.ones_like(x[..., 0]) if mask is None else mask
-            )
+        segment_ids = segment_ids_of(
+            ops.ones_like(x[..., 0]) if mask is None else mask, segment_ids
+        )
         is_real = (segment_ids > 0)[..., None]
         # Attention multiplies padding by 0, which would not remove an infinity.
         x = ops.where(is_real, x, ops.zeros_like(x))
         if self.positions == "learned":
-            places = ops.minimum(segments.positions(segment_ids), self.max_length - 1)
+            places = ops.minimum(Segments(segment_ids).positions, self.max_length - 1)
             x = x + look_up(self.position_vectors, places)
 
         shape = ops.shape(x)
@@ -165,8 +164,9 @@ class TransformerEncoder(Layer):
         return x_shape
 
     def _attention_biases(self, segment_ids: Tensor, causal: bool) -> list[Tensor]:
-        distances = segments.distances(segment_ids)
-        is_visible = segments.same_segment(segment_ids)
+        steps = ops.arange(ops.shape(segment_ids)[1], dtype="int32")
+        distances = steps[:, None] - steps[None, :]
+        is_visible = ops.equal(segment_ids[:, :, None], segment_ids[:, None, :])
         if causal:
             is_visible = ops.logical_and(is_visible, distances >= 0)
         hidden = ops.cast(ops.where(is_visible, 0.0, _HIDDEN), self.compute_dtype)[:, None]

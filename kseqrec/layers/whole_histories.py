@@ -4,8 +4,8 @@ import keras
 from keras import ops
 
 from kseqrec.batches import max_segments
-from kseqrec.layers import segments
 from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.segments import Segments, move_left
 
 
 @serializable
@@ -30,12 +30,12 @@ class WholeHistories(Layer):
         def interleave(first: Tensor, second: Tensor) -> Tensor:
             return ops.reshape(ops.stack([first, second], axis=-1), (batch, 2 * width))
 
-        ends_in_target = ops.logical_and(segments.is_last(segment_ids), target_ids > 0)
+        ends_in_target = ops.logical_and(Segments(segment_ids).is_last, target_ids > 0)
         keep = interleave(segment_ids > 0, ends_in_target)
         wider = width + max_segments(width)
         return (
-            segments.move_left(interleave(item_ids, target_ids), keep, wider),
-            segments.move_left(interleave(segment_ids, segment_ids), keep, wider),
+            move_left(interleave(item_ids, target_ids), keep, wider),
+            move_left(interleave(segment_ids, segment_ids), keep, wider),
         )
 
     def compute_output_spec(

@@ -1,8 +1,21 @@
 """Functional Keras models: one backbone, and a short graph of objectives for each method."""
 
 from kseqrec.models.backbone import Backbone
+from kseqrec.models.cl4srec import CL4SRec, two_views
+from kseqrec.models.optimizer import make_optimizer
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
-from kseqrec.models.task import load
+from kseqrec.models.task import Task, batch_inputs, load
 
-__all__ = ["Backbone", "S3Rec", "S3RecPretrainer", "SASRec", "load"]
+__all__ = [
+    "Backbone",
+    "CL4SRec",
+    "S3Rec",
+    "S3RecPretrainer",
+    "SASRec",
+    "Task",
+    "batch_inputs",
+    "load",
+    "make_optimizer",
+    "two_views",
+]

@@ -1,13 +1,15 @@
 """The part that all methods share: items in, states out."""
 
+import inspect
 from typing import Any, Literal
 
 import keras
 
+from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
 from kseqrec.layers.common import Layer, Tensor, serializable
-from kseqrec.layers.segments import single_segment
+from kseqrec.layers.segments import segment_ids_of
 
 Preset = Literal["paper"] | None
 
@@ -27,6 +29,11 @@ def check_preset(preset: Preset) -> None:
         raise ValueError(f"preset={preset!r} is unknown; use 'paper' or leave it out.")
 
 
+def accepts(layer: keras.layers.Layer, argument: str) -> bool:
+    """Return whether a layer's `call` names that argument."""
+    return argument in inspect.signature(layer.call).parameters
+
+
 @serializable
 class Backbone(Layer):
     """Turn `item_ids` (batch, time) into states (batch, time, dim).
@@ -36,19 +43,33 @@ class Backbone(Layer):
 
     Args:
         item_embedding: Gives the vectors that are read and scored.
-        encoder: Gives the states.
+        encoder: Gives the states, as wide as the vectors: a `TransformerEncoder`, or any causal
+            layer that takes `segment_ids` or a `mask`, such as `GRU(64, return_sequences=True)`.
+        max_length: How many of a history's newest events it reads; by default the encoder's, or 50.
     """
 
-    config_keys = ("item_embedding", "encoder")
+    config_keys = ("item_embedding", "encoder", "max_length")
 
     def __init__(
-        self, item_embedding: ItemEmbedding, encoder: TransformerEncoder, **kwargs: Any
+        self,
+        item_embedding: ItemEmbedding,
+        encoder: keras.layers.Layer,
+        max_length: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.item_embedding = item_embedding
         self.encoder = encoder
-        if not encoder.built:
-            encoder.build((None, None, item_embedding.hidden_dim))
+        self.max_length: int = max_length or getattr(encoder, "max_length", MAX_LENGTH)
+        if not (accepts(encoder, "segment_ids") or accepts(encoder, "mask")):
+            raise ValueError("The encoder would read padding; give its `call` a `mask` argument.")
+        vectors = keras.KerasTensor((None, None, item_embedding.hidden_dim))
+        states = self._encode(vectors, keras.KerasTensor((None, None), "int32"))
+        if states.shape != vectors.shape:
+            raise ValueError(
+                f"The encoder must return a state for each position, {vectors.shape}, not "
+                f"{states.shape}. A recurrent one needs `return_sequences=True`."
+            )
         self.built = True
 
     @classmethod
@@ -75,9 +96,13 @@ class Backbone(Layer):
         return self.item_embedding.catalog
 
     @property
-    def max_length(self) -> int:
-        """How many of a history's newest events it reads."""
-        return self.encoder.max_length
+    def looks_ahead(self) -> bool:
+        """Whether the encoder is known to read later positions, unless a call says otherwise."""
+        return (
+            not getattr(self.encoder, "causal", True)
+            or getattr(self.encoder, "go_backwards", False)
+            or isinstance(self.encoder, keras.layers.Bidirectional)
+        )
 
     def call(
         self,
@@ -86,11 +111,14 @@ class Backbone(Layer):
         causal: bool | None = None,
         training: bool = False,
     ) -> Tensor:
-        if segment_ids is None:
-            segment_ids = single_segment(item_ids)
+        segment_ids = segment_ids_of(item_ids, segment_ids)
         # Unscaled, an item's vector is soon drowned by what the blocks add to it.
         vectors = self.item_embedding(item_ids) * self.item_embedding.hidden_dim**0.5
-        return self.encoder(vectors, segment_ids=segment_ids, causal=causal, training=training)
+        if causal is None:
+            return self._encode(vectors, segment_ids, training=training)
+        if not accepts(self.encoder, "causal"):
+            raise ValueError(f"This model needs {causal=}, which the encoder's `call` lacks.")
+        return self._encode(vectors, segment_ids, causal=causal, training=training)
 
     def item_vectors(self) -> Tensor:
         """Return the vectors that states are scored against: (num_tokens, dim)."""
@@ -103,3 +131,8 @@ class Backbone(Layer):
         return keras.KerasTensor(
             (*item_ids.shape, self.item_embedding.hidden_dim), self.encoder.compute_dtype
         )
+
+    def _encode(self, vectors: Tensor, segment_ids: Tensor, **options: bool) -> Tensor:
+        if accepts(self.encoder, "segment_ids"):
+            return self.encoder(vectors, segment_ids=segment_ids, **options)
+        return self.encoder(vectors, mask=segment_ids > 0, **options)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kseqrec.batches import max_segments
 from kseqrec.catalog import Catalog
 from kseqrec.layers import (
     AttributeCandidates,
@@ -16,14 +15,15 @@ from kseqrec.layers import (
 )
 from kseqrec.layers.common import Tensor, serializable
 from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.models.method import Method, resolve_backbone
 from kseqrec.models.sasrec import SASRec
-from kseqrec.models.task import Task, batch_inputs, resolve_backbone
+from kseqrec.models.task import batch_inputs
 
 TASK_WEIGHTS = {"aap": 0.2, "mip": 1.0, "map": 1.0, "sp": 0.5}
 
 
 @serializable
-class S3RecPretrainer(Task):
+class S3RecPretrainer(Method):
     """Bidirectional pre-training that maximises mutual information between four pairs of views.
 
     - `aap`: an unmasked item, and its attributes.
@@ -63,14 +63,16 @@ class S3RecPretrainer(Task):
             for task, weight in _active_tasks(catalog, task_weights or {}).items()
         }
 
-        inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
-        item_ids, segment_ids = WholeHistories()(**inputs)
+        inputs = batch_inputs()
+        item_ids, segment_ids = WholeHistories()(
+            inputs["item_ids"], inputs["segment_ids"], inputs["target_ids"]
+        )
         masked_ids, hidden_ids = ItemMasker(mask_rate)(item_ids, segment_ids)
         states = backbone(masked_ids, segment_ids, causal=False)
         # Keras keeps only what reaches an output, so a dropped task costs nothing.
         views = {
             "mip": (states, ItemCandidates(items, num_negatives)(hidden_ids)),
-            "sp": _segment_views(backbone, item_ids, segment_ids),
+            "sp": _segment_views(backbone, item_ids, segment_ids, inputs["user_ids"]),
         }
         if catalog.attributes:
             attributes = AttributeCandidates(catalog, items.hidden_dim)
@@ -100,14 +102,17 @@ class S3Rec(SASRec):
 
 
 def _segment_views(
-    backbone: Backbone, item_ids: Tensor, segment_ids: Tensor
+    backbone: Backbone, item_ids: Tensor, segment_ids: Tensor, user_ids: Tensor
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """Return each history around its masked span, and the span. Other spans are its negatives."""
+    """Return each history around its masked span, and the span."""
     context_ids, span_ids, span_segment_ids = SpanMasker()(item_ids, segment_ids)
-    summarize = SegmentSummary(max_segments(backbone.max_length))
-    contexts, _ = summarize(backbone(context_ids, segment_ids, causal=False), segment_ids)
-    spans, valid = summarize(backbone(span_ids, span_segment_ids, causal=False), span_segment_ids)
-    return contexts, {"positives": spans, "valid": valid}
+
+    def summarize(ids: Tensor, segment_ids: Tensor) -> Tensor:
+        return SegmentSummary()(backbone(ids, segment_ids, causal=False), segment_ids, user_ids)
+
+    contexts, _ = summarize(context_ids, segment_ids)
+    spans, valid = summarize(span_ids, span_segment_ids)
+    return contexts, {"positives": spans, "valid": valid, "user_ids": user_ids}
 
 
 def _active_tasks(catalog: Catalog, changes: Mapping[str, float]) -> dict[str, float]:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from kseqrec.catalog import Catalog
-from kseqrec.layers import NextItemObjective
 from kseqrec.layers.common import serializable
 from kseqrec.layers.next_item import Loss
 from kseqrec.models.backbone import Backbone, Preset
-from kseqrec.models.task import Task, batch_inputs, resolve_backbone
+from kseqrec.models.method import Method, next_item_loss, resolve_backbone
+from kseqrec.models.task import batch_inputs
 
 
 @serializable
-class SASRec(Task):
+class SASRec(Method):
     """Causal self-attention in which every position predicts the next item.
 
     Args:
@@ -35,15 +35,8 @@ class SASRec(Task):
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
-        if not backbone.encoder.causal:
-            raise ValueError("With causal=False each position would see its own target.")
         loss = loss or (self.paper_loss if preset else "sampled_softmax")
-        objective = NextItemObjective(
-            backbone.item_embedding, loss, num_negatives, name="next_item"
-        )
-
         inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
-        states = backbone(inputs["item_ids"], inputs["segment_ids"])
-        outputs = {"next_item": objective(states, inputs["target_ids"])}
+        outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
         super().__init__(backbone, inputs, outputs, **kwargs)
         self.settings = {"loss": loss, "num_negatives": num_negatives}

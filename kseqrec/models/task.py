@@ -4,48 +4,60 @@ from os import PathLike
 from typing import Any, Self
 
 import keras
+from keras.src.saving.serialization_lib import ObjectSharingScope
 
-from kseqrec.batches import check_batch
+from kseqrec.batches import ENTRIES, check_batch
 from kseqrec.catalog import Catalog
-from kseqrec.layers.common import Config, Tensor
-from kseqrec.models.backbone import Backbone, Preset, check_preset
+from kseqrec.layers.common import Config, Tensor, serializable
+from kseqrec.layers.objective import LAYERS_CAN_TRACK
+from kseqrec.models.backbone import Backbone, accepts
 
 
 def batch_inputs(*names: str) -> dict[str, Tensor]:
-    """Return symbolic inputs for the named entries of a batch."""
-    return {name: keras.Input((None,), dtype="int32", name=name) for name in names}
+    """Return symbolic inputs for the named entries of a batch; by default, for all."""
+    return {name: keras.Input((None,), dtype="int32", name=name) for name in names or ENTRIES}
 
 
+@serializable
 class Task(keras.Model):
     """A functional model whose outputs are its objectives' losses.
 
     Args:
-        backbone: What ranking and export use.
+        backbone: What ranking and export use: a `Backbone`, or a layer of your own that offers
+            what `kseqrec.ranking.Scorer` describes.
         inputs: From `batch_inputs`.
         outputs: Each objective's result, by name.
     """
 
-    settings: Config  # A subclass's own constructor arguments, for saving.
-
     def __init__(
         self,
-        backbone: Backbone,
+        backbone: keras.layers.Layer,
         inputs: dict[str, Tensor],
         outputs: dict[str, Tensor],
         **kwargs: Any,
     ) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
+        if backbone not in self.layers:
+            raise ValueError("No output comes from this backbone, so it would never be trained.")
         self.backbone = backbone
+        self.trackers = [] if LAYERS_CAN_TRACK else [keras.metrics.Mean(name) for name in outputs]
 
     @property
     def catalog(self) -> Catalog:
         """The items that the model knows."""
-        return self.backbone.catalog
+        catalog: Catalog = self.backbone.catalog
+        return catalog
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        check_batch(inputs, self.catalog, self.backbone.max_length)
+        reader = self.backbone.encoder if isinstance(self.backbone, Backbone) else self.backbone
+        check_batch(inputs, self.catalog, self.backbone.max_length, accepts(reader, "segment_ids"))
         used = {name: inputs[name] for name in self.input}
         return super().call(used, training=training, mask=mask)
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        for tracker in self.trackers:
+            tracker.update_state(y_pred[tracker.name])
+        return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
         """Compile as Keras does, but with XLA on a CPU too, where "auto" leaves it off."""
@@ -65,34 +77,15 @@ class Task(keras.Model):
         return super().fit(*args, **{"shuffle": False, **kwargs})
 
     def get_config(self) -> Config:
-        backbone = keras.saving.serialize_keras_object(self.backbone)
-        return {"name": self.name, "backbone": backbone, **self.settings}
+        graph = keras.Model(self.input, self.output, name=self.name)
+        return {"graph": keras.saving.serialize_keras_object(graph), "backbone": self.backbone.name}
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
-        backbone = keras.saving.deserialize_keras_object(config["backbone"])
-        return cls(backbone.catalog, **{**config, "backbone": backbone})
-
-
-def resolve_backbone(
-    catalog: Catalog, backbone: Backbone | None, preset: Preset, arguments: dict[str, Any]
-) -> Backbone:
-    """Return `backbone` if it fits, or a new one. Its settings are taken out of `arguments`."""
-    architecture = {key: arguments.pop(key) for key in arguments.keys() - {"name"}}
-    check_preset(preset)
-    if backbone is None:
-        return Backbone.create(catalog, preset, **architecture)
-    if architecture:
-        raise ValueError(
-            f"{', '.join(sorted(architecture))} cannot change an existing backbone; "
-            "set that where the backbone is made."
-        )
-    if backbone.catalog.fingerprint != catalog.fingerprint:
-        raise ValueError(
-            "The backbone was made for another catalogue. Pass `backbone.catalog`, and map the "
-            "data to it with `log.with_catalog(backbone.catalog)`."
-        )
-    return backbone
+        # `load_model` opens this scope, but a plain `from_config` must keep weights tied too.
+        with ObjectSharingScope():
+            graph = keras.saving.deserialize_keras_object(config["graph"])
+        return cls(graph.get_layer(config["backbone"]), graph.input, graph.output, name=graph.name)
 
 
 def load(path: str | PathLike[str]) -> keras.Model:

@@ -65,10 +65,13 @@ def _compiled(backbone: Scorer, exclude_seen: bool, has_candidates: bool) -> Cal
     function = partial(top_k, weakref.proxy(backbone), exclude_seen)
     if keras.backend.backend() != "tensorflow":
         return function
+    graphs = _graphs.setdefault(backbone, {})
+    if known := graphs.get((exclude_seen, has_candidates)):
+        return known
     import tensorflow as tf
 
     int32 = partial(tf.TensorSpec, dtype=tf.int32)
     signature = [tf.TensorSpec((None, None)), int32([None]), int32([None]), int32([])]
     signature += [int32([None, None])] if has_candidates else []
     graph = tf.function(function, input_signature=signature, autograph=False)
-    return _graphs.setdefault(backbone, {}).setdefault((exclude_seen, has_candidates), graph)
+    return graphs.setdefault((exclude_seen, has_candidates), graph)

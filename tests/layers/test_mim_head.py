@@ -37,3 +37,8 @@ def test_other_valid_positives_are_the_default_negatives():
     anchors, valid = np.repeat(ANCHOR, 3, axis=0), np.array([True, True, False])
     loss = MIMHead()(anchors, views(1, 3, 99), valid=valid)
     assert float(loss) == pytest.approx((math.log(4) + math.log(4 / 3)) / 2)
+
+
+def test_the_same_users_positives_are_no_negatives():
+    loss = MIMHead()(np.repeat(ANCHOR, 3, axis=0), views(1, 3, 4), user_ids=np.array([7, 7, 8]))
+    assert float(loss) == pytest.approx((math.log(5) + math.log(7 / 3) + math.log(2)) / 3)

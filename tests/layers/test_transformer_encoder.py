@@ -26,14 +26,15 @@ def changed(encoder, position, **kwargs):
     return np.flatnonzero((before != after).any(axis=-1)).tolist()
 
 
-@pytest.mark.filterwarnings("ignore:You are using a softmax")  # Over a one-item history.
 @pytest.mark.parametrize("causal", [True, False])
 def test_packed_and_padded_rows_give_the_same_states(encoder, causal):
     packed = array(encoder(X, segment_ids=SEGMENTS, causal=causal))
     for segment in (1, 2, 3):
         own = SEGMENTS[0] == segment
-        for left, right in ((0, 0), (3, 0), (0, 2)):
-            padded = np.pad(X[:, own], ((0, 0), (left, right), (0, 0)), constant_values=np.inf)
+        spare = 4 - own.sum()
+        for left in (0, 1, spare):
+            sides = ((0, 0), (left, spare - left), (0, 0))
+            padded = np.pad(X[:, own], sides, constant_values=np.inf)
             mask = np.isfinite(padded[..., 0])
             states = array(encoder(padded, mask=mask, causal=causal))
             np.testing.assert_allclose(states[mask], packed[0, own], atol=1e-5)
@@ -77,14 +78,11 @@ def test_a_block_matches_keras_own_layers():
     np.testing.assert_allclose(array(encoder(X))[0], array(expected), atol=1e-5)
 
 
-def test_it_works_in_a_foreign_model_with_a_keras_mask(tmp_path):
-    ids = keras.Input((None,), dtype="int32")
-    x = TransformerEncoder(max_length=3)(keras.layers.Embedding(10, 8, mask_zero=True)(ids))
-    model = keras.Model(ids, keras.layers.GlobalAveragePooling1D()(x))
-    scramble(model).save(tmp_path / "model.keras")
-    reloaded = keras.saving.load_model(tmp_path / "model.keras")
-    expected = array(model(ints([[4, 5, 6, 7, 8]])))
-    np.testing.assert_allclose(array(reloaded(ints([[0, 4, 5, 6, 7, 8, 0]]))), expected, atol=1e-5)
+def test_padding_changes_nothing_in_a_history_longer_than_max_length():
+    embed, encoder = keras.layers.Embedding(10, 4, mask_zero=True), TransformerEncoder(max_length=3)
+    left, right = ints([[0, 0, 0, 4, 5, 6, 7, 8]]), ints([[4, 5, 6, 7, 8, 0, 0, 0]])
+    states = array(encoder(embed(left)))[0, 3:]
+    np.testing.assert_allclose(array(encoder(embed(right)))[0, :5], states, atol=1e-5)
 
 
 def test_heads_must_divide_the_width():

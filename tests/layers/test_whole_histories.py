@@ -1,6 +1,8 @@
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kseqrec.batches import max_segments
 from kseqrec.data import EventLog
 from kseqrec.data.packing import pack
 from kseqrec.layers import WholeHistories
@@ -10,7 +12,10 @@ from tests.helpers import array
 @given(st.lists(st.text("abc", min_size=2, max_size=8), min_size=1, max_size=20))
 def test_packed_histories_come_back_whole(histories):
     log = EventLog.from_histories(dict(enumerate(histories)))
-    items, segments = map(array, WholeHistories()(**pack(log.item_ids, log.offsets, 7)))
+    *rows, _ = pack(log.item_ids, log.offsets, 7, max_segments(7)).values()
+    # One shape for all examples, since JAX compiles each.
+    rows = [np.pad(table, ((0, 20 - len(table)), (0, 0))) for table in rows]
+    items, segments = map(array, WholeHistories()(*rows))
     found = [
         "".join(log.catalog.decode(row[numbers == number]))
         for row, numbers in zip(items, segments, strict=True)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import kseqrec
 from kseqrec.data import EventLog
-from kseqrec.models import S3Rec, S3RecPretrainer, SASRec
+from kseqrec.models import CL4SRec, S3Rec, S3RecPretrainer, SASRec
 from tests.helpers import SKUS, SMALL, array, ints, run_python, scramble
 
 CATALOG = kseqrec.Catalog("abcde", {"a": "xy", "b": "y", "c": "z"})
@@ -20,6 +20,8 @@ MODELS = {
     "sasrec softmax": partial(SASRec, loss="softmax"),
     "sasrec paper": partial(SASRec, preset="paper"),
     "s3rec paper": partial(S3Rec, preset="paper"),
+    "cl4srec": partial(CL4SRec, augmenter=kseqrec.layers.SequenceAugmenter(crop=0.2, reorder=0)),
+    "cl4srec paper": partial(CL4SRec, preset="paper"),
     "pretrainer": partial(S3RecPretrainer, mask_rate=0.0),
     "pretrainer paper": partial(S3RecPretrainer, preset="paper", task_weights={"aap": 0}),
 }
@@ -28,7 +30,12 @@ every_model = pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
 
 def batch_of(item_ids, target_ids):
     segment_ids = (ints(item_ids) > 0).astype("int32")
-    return {"item_ids": ints(item_ids), "segment_ids": segment_ids, "target_ids": ints(target_ids)}
+    return {
+        "item_ids": ints(item_ids),
+        "segment_ids": segment_ids,
+        "target_ids": ints(target_ids),
+        "user_ids": 1 + np.arange(len(item_ids), dtype="int32")[:, None],
+    }
 
 
 @every_model
@@ -73,7 +80,8 @@ def test_a_saved_model_comes_back_with_its_weights_and_settings(make, tmp_path):
     model = scramble(make(CATALOG, **SMALL))
     model.save(tmp_path / "model.keras")
     loaded = kseqrec.load(tmp_path / "model.keras")
-    assert (type(loaded), loaded.settings) == (type(model), model.settings)
+    serialize = keras.saving.serialize_keras_object
+    assert (type(loaded), serialize(loaded.settings)) == (type(model), serialize(model.settings))
     assert loaded.backbone.encoder.get_config() == model.backbone.encoder.get_config()
     for ours, theirs in zip(model.get_weights(), loaded.get_weights(), strict=True):
         assert np.array_equal(ours, theirs)
@@ -153,7 +161,7 @@ def test_the_paper_preset():
 def test_mixed_precision_trains_and_ranks(simulated):
     keras.config.set_dtype_policy("mixed_bfloat16")
     try:
-        models = [make(simulated.catalog, **SMALL) for make in (SASRec, S3RecPretrainer)]
+        models = [make(simulated.catalog, **SMALL) for make in (SASRec, S3RecPretrainer, CL4SRec)]
     finally:
         keras.config.set_dtype_policy("float32")
     batch = next(iter(simulated.to_dataset(2)))

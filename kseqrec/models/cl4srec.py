@@ -1,0 +1,106 @@
+"""CL4SRec (Xie et al., ICDE 2022): next items, plus a contrast between augmented views."""
+
+from typing import Any, Literal
+
+from kseqrec.catalog import Catalog
+from kseqrec.layers import ContrastiveObjective, SegmentSummary, SequenceAugmenter, WholeHistories
+from kseqrec.layers.common import Tensor, serializable
+from kseqrec.layers.next_item import Loss
+from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.models.method import Method, next_item_loss, resolve_backbone
+from kseqrec.models.task import batch_inputs
+
+Summary = Literal["items", "state"]
+
+
+@serializable
+class CL4SRec(Method):
+    """SASRec that also learns to match two augmented views of each history.
+
+    Args:
+        catalog: The items and their attributes.
+        backbone: An existing backbone to train further, in place. By default a new one.
+        preset: "paper" for the paper's architecture, losses and summary.
+        loss: The next-item loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
+        num_negatives: How many negatives the sampled softmax draws for a batch.
+        augmenter: Makes the views. By default it has the paper's operators and rates.
+        summary: What stands for a view: "items" (the default) or "state"; see `two_views`.
+        contrastive_weight: The paper's λ: by default 0.5 for "items" and 0.1 for "state".
+            With 0 no views are made, which leaves SASRec.
+        temperature: Divides the views' cosines (0.2), or the preset's dot products (1).
+        **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        backbone: Backbone | None = None,
+        preset: Preset = None,
+        loss: Loss | None = None,
+        num_negatives: int = 512,
+        augmenter: SequenceAugmenter | None = None,
+        summary: Summary | None = None,
+        contrastive_weight: float | None = None,
+        temperature: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        backbone = resolve_backbone(catalog, backbone, preset, kwargs)
+        loss = loss or ("bce" if preset else "sampled_softmax")
+        augmenter = augmenter or SequenceAugmenter()
+        summary = summary or ("state" if preset else "items")
+        if contrastive_weight is None:
+            contrastive_weight = 0.5 if summary == "items" else 0.1
+        if temperature is None:
+            temperature = 1.0 if preset else 0.2
+        objective = ContrastiveObjective(
+            temperature, contrastive_weight, cosine=not preset, name="contrastive"
+        )
+
+        inputs = batch_inputs()
+        outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
+        if contrastive_weight:
+            outputs["contrastive"] = objective(**two_views(backbone, inputs, augmenter, summary))
+
+        super().__init__(backbone, inputs, outputs, **kwargs)
+        self.settings = {
+            "preset": preset,
+            "loss": loss,
+            "num_negatives": num_negatives,
+            "augmenter": augmenter,
+            "summary": summary,
+            "contrastive_weight": contrastive_weight,
+            "temperature": temperature,
+        }
+
+
+def two_views(
+    backbone: Backbone,
+    inputs: dict[str, Tensor],
+    augmenter: SequenceAugmenter,
+    summary: Summary = "items",
+) -> dict[str, Tensor]:
+    """Summarise two views of each history, as the keyword arguments of `ContrastiveObjective`.
+
+    Args:
+        backbone: Embeds or encodes the views.
+        inputs: From `batch_inputs`.
+        augmenter: Makes the views.
+        summary: "items" takes the mean of a view's item vectors, which draws together the items
+            that share a history. "state" takes the encoder's last state, as the paper does. That
+            costs two more passes, and asks the state to ignore which item came last.
+    """
+    if summary not in ("items", "state"):
+        raise ValueError(f"{summary=} is unknown; use 'items' or 'state'.")
+    augmenter.check_mask_id()
+    histories, user_ids = (inputs["item_ids"], inputs["segment_ids"]), inputs["user_ids"]
+    if summary == "items":
+        histories = WholeHistories()(*histories, inputs["target_ids"])
+
+    def summarize_view() -> Tensor:
+        view, segment_ids = augmenter(*histories)
+        if summary == "items":
+            return SegmentSummary("mean")(backbone.item_embedding(view), segment_ids, user_ids)
+        return SegmentSummary("last")(backbone(view, segment_ids), segment_ids, user_ids)
+
+    (first, valid), (second, _) = summarize_view(), summarize_view()
+    return {"first": first, "second": second, "valid": valid, "user_ids": user_ids}

@@ -1,0 +1,31 @@
+"""Objectives in `fit`, which each backend runs in its own way."""
+
+import keras
+import numpy as np
+import pytest
+
+import kseqrec
+from kseqrec.data.packing import pack
+from tests.helpers import SMALL, run_python
+
+
+def test_each_objective_is_shown_and_the_trained_file_exports_from_tensorflow(
+    simulated, tmp_path, monkeypatch
+):
+    rows = {k: v[:64] for k, v in pack(simulated.item_ids, simulated.offsets, 12, 1).items()}
+    model = kseqrec.models.CL4SRec(simulated.catalog, contrastive_weight=0.5, **SMALL)
+    model.compile(keras.optimizers.Adam(0.01))
+    shown = model.fit(rows, batch_size=64, epochs=5, verbose=0).history
+    assert shown["loss"] == pytest.approx(shown["next_item"] + 0.5 * np.array(shown["contrastive"]))
+    assert shown["next_item"][-1] < shown["next_item"][0]
+
+    model.save(tmp_path / "model.keras")
+    monkeypatch.setenv("KERAS_BACKEND", "tensorflow")
+    script = """
+import kseqrec
+model = kseqrec.load("model.keras")
+kseqrec.export(model, "export")
+print(*kseqrec.recommend(model, [["item-001"]], k=3)["item"])
+"""
+    best = kseqrec.recommend(model, [["item-001"]], k=3)["item"].tolist()
+    assert run_python("-c", script, cwd=tmp_path).split() == best
