@@ -1,4 +1,4 @@
-"""Time our SASRec's epochs beside RecTools', in turns, on the same training events.
+"""Time our epochs beside those of RecTools' SASRec, in turns, on the same training events.
 
     python -m benchmarks.epoch_speed Beauty.txt
 
@@ -51,8 +51,8 @@ def main(args: argparse.Namespace) -> None:
 
         ours, theirs = ("-m", "benchmarks.train_kseqrec"), ("-m", "benchmarks.train_rectools")
         sides = {
-            f"kseqrec, {loss}": start(sys.executable, *ours, events, loss, env={})
-            for loss in ("default", "bce")
+            f"{method}, {loss}": start(sys.executable, *ours, events, method, loss, env={})
+            for method, loss in [("SASRec", "default"), ("SASRec", "bce"), ("CL4SRec", "default")]
         }
         for size in args.peer_batch_sizes:
             name = f"RecTools, BCE, batch {size}"

@@ -13,8 +13,7 @@ import keras
 import pandas as pd
 
 import kseqrec
-from kseqrec.models import S3Rec, S3RecPretrainer
-from recipes.s3rec_pretrain_finetune import make_optimizer
+from kseqrec.models import S3Rec, S3RecPretrainer, make_optimizer
 
 VARIANTS = ["none", "all", "no-aap", "no-mip", "no-map", "no-sp"]
 

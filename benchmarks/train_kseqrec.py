@@ -1,4 +1,4 @@
-"""Our SASRec with its defaults, one epoch a turn."""
+"""One of our models with its defaults, one epoch a turn."""
 
 import sys
 from typing import Any
@@ -17,8 +17,8 @@ class TakeTurns(keras.callbacks.Callback, Turns):
         self.end()
 
 
-events_file, loss = sys.argv[1:]
+events_file, method, loss = sys.argv[1:]
 train = kseqrec.read_events(events_file)
-model = kseqrec.models.SASRec(train.catalog, loss=None if loss == "default" else loss)  # type: ignore[arg-type]
+model = getattr(kseqrec.models, method)(train.catalog, loss=None if loss == "default" else loss)
 model.compile(optimizer="adam")
 model.fit(train.to_dataset(), epochs=10**6, callbacks=[TakeTurns()], verbose=0)

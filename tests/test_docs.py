@@ -2,7 +2,16 @@ import re
 
 import pandas as pd
 
+import kseqrec
 from tests.helpers import ROOT
+
+
+def run_examples(page, **names):
+    """Run a page's Python blocks in order, and return what they define."""
+    names["__name__"] = "example"
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        exec(block, names)
+    return names
 
 
 def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
@@ -12,9 +21,27 @@ def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
     items = {"item": [f"sku-{n}" for n in range(20)], "brand": [*"ab"] * 10, "tags": "x|y"}
     pd.DataFrame(items).to_csv("items.csv", index=False)
 
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    names = {}
-    exec(example, names)
+    names = run_examples("README.md")
 
     assert len(names["best"]) == 10
     assert (tmp_path / "saved_models" / "shop" / "1" / "saved_model.pb").is_file()
+
+
+def test_the_layers_page_runs(simulated):
+    names = run_examples("docs/layers.md", split=simulated.leave_one_out())
+    assert names["model"].output_shape == (None, 1)
+    assert (next(iter(names["batches"]))["item_ids"].numpy() == 1).any()
+    assert names["view"].shape == (1, 4)
+
+
+def test_the_composing_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = kseqrec.datasets.simulate(num_users=30, num_items=20)
+    names = run_examples("docs/composing.md", data=data, split=data.leave_one_out())
+    assert names["contrastive"].tracker.result() > 0
+    assert names["metrics"]["hr@20"] > 0
+
+    loaded = kseqrec.load("mine.keras")
+    assert loaded.get_layer("repeat").weight == 0.2
+    best = kseqrec.recommend(names["pretrainer"], [["item-01"]])
+    assert kseqrec.recommend(loaded, [["item-01"]]).equals(best)  # They share the backbone.

@@ -1,0 +1,101 @@
+"""Time training steps on synthetic batches, on any backend and device. It needs no TensorFlow.
+
+    KERAS_BACKEND=jax python -m benchmarks.step_speed --batch-size 32 512
+
+Keras, NumPy and the backend are all that must be installed. JAX uses a GPU where it finds one.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.layers import SequenceAugmenter, WholeHistories
+from kseqrec.models import CL4SRec, SASRec
+
+Batch = dict[str, Any]
+MODELS: dict[str, Callable[..., keras.Model]] = {
+    "SASRec": SASRec,
+    "CL4SRec": CL4SRec,
+    "CL4SRec, summary='state'": partial(CL4SRec, summary="state"),
+}
+
+
+def synthetic_rows(rows: int, args: argparse.Namespace) -> Batch:
+    """Return full rows of equally long histories of random items."""
+    segments = 1 + np.arange(args.max_length) // args.history_length
+    shape = (2, rows, args.max_length)
+    item_ids, target_ids = FIRST_ITEM_ID + np.random.default_rng(0).integers(args.items, size=shape)
+    tables = {
+        "item_ids": item_ids,
+        "segment_ids": np.tile(segments, (rows, 1)),
+        "target_ids": target_ids,
+        "user_ids": 1 + np.arange(rows * segments[-1]).reshape(rows, -1),
+    }
+    return {name: table.astype("int32") for name, table in tables.items()}
+
+
+class TwoViews(keras.Model):
+    """Makes the default CL4SRec's two views, and does nothing with them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whole_histories = WholeHistories()
+        self.augmenter = SequenceAugmenter()
+        self.compile(jit_compile=keras.backend.backend() != "torch")
+
+    def call(self, batch: Batch) -> Any:
+        ids = self.whole_histories(batch["item_ids"], batch["segment_ids"], batch["target_ids"])
+        return self.augmenter(*ids, training=True), self.augmenter(*ids, training=True)
+
+
+def time_steps(runs: dict[str, Callable[[], object]], args: argparse.Namespace) -> dict[str, float]:
+    """Return each run's median milliseconds a step. They take turns, after one that compiles."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(1 + args.turns):
+        for name, run in runs.items():
+            started = time.perf_counter()
+            run()  # Ends by fetching its results, so the device has finished.
+            times[name].append(1000 * (time.perf_counter() - started) / args.steps)
+    return {name: statistics.median(values[1:]) for name, values in times.items()}
+
+
+def main(args: argparse.Namespace) -> None:
+    keras.config.set_dtype_policy(args.dtype)
+    catalog = Catalog(range(args.items))
+    device = ops.zeros(()).device
+    print(f"{keras.backend.backend()} on {device}, {args.dtype}, {args.items:,} items")
+    for rows in args.batch_size:
+        data = synthetic_rows(rows * args.steps, args)
+        runs: dict[str, Callable[[], object]] = {}
+        for name, make in MODELS.items():
+            model = make(catalog, max_length=args.max_length)
+            model.compile(optimizer="adam")
+            runs[name] = partial(model.fit, data, batch_size=rows, verbose=0)
+        runs["views"] = partial(TwoViews().predict, data, batch_size=rows, verbose=0)
+        times = time_steps(runs, args)
+        views = times.pop("views")
+        print(f"\n{rows} rows a batch. Two views alone take {views:.2f} ms.")
+        for name, step in times.items():
+            share = "" if name == "SASRec" else f", of which augmentation is {views / step:.1%}"
+            print(f"  {name}: {step:.1f} ms a step, {step / times['SASRec']:.2f}x SASRec's{share}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--batch-size", type=int, nargs="+", default=[32], help="rows")
+    add("--items", type=int, default=12_000)
+    add("--max-length", type=int, default=50)
+    add("--history-length", type=int, default=5)
+    add("--dtype", default="float32", help="or mixed_bfloat16")
+    add("--turns", type=int, default=5)
+    add("--steps", type=int, default=50, help="in a turn; more on a GPU")
+    main(parser.parse_args())

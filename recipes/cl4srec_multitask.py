@@ -1,0 +1,104 @@
+"""Train CL4SRec beside the same model without its contrastive loss, test both, and export it.
+
+With no argument it runs on the demo set, a grocery log. For your own log:
+
+    python recipes/cl4srec_multitask.py --events events.csv --items items.csv
+
+--sweep runs the paper's study instead: each operator alone, at each rate, on validation targets.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import common  # First, since it quiets TensorFlow.
+import keras
+import pandas as pd
+from matplotlib.figure import Figure
+
+from kseqrec.layers import SequenceAugmenter
+from kseqrec.models import CL4SRec
+
+OPERATORS = ("crop", "mask", "reorder")
+PAPER_RATES = [tenths / 10 for tenths in range(1, 10)]
+
+
+def main(args: argparse.Namespace) -> None:
+    rates = {name: rate for name in OPERATORS if (rate := getattr(args, name)) is not None}
+    experiment = common.Experiment(args)
+    model, _ = train(experiment, args.weight, **rates)
+    models = {"CL4SRec": model}
+    if args.weight != 0:
+        models["λ = 0"], _ = train(experiment, weight=0)
+    metrics = experiment.compare(models)
+    experiment.show_user(model)
+    experiment.export(model, metrics)
+
+
+def train(
+    experiment: common.Experiment, weight: float | None, **rates: Any
+) -> tuple[keras.Model, float]:
+    """Return a trained model, and its validation NDCG@10."""
+    args = experiment.args
+    keras.utils.set_random_seed(args.seed)  # Every run starts from the same weights.
+    model = CL4SRec(
+        experiment.data.catalog,
+        preset=args.preset,
+        num_negatives=1024,
+        augmenter=SequenceAugmenter(**rates) if rates else None,
+        summary=args.summary,
+        contrastive_weight=weight,
+    )
+    shown = {"λ =": model.settings["contrastive_weight"], **rates}
+    print("\n" + ", ".join(f"{name} {value}" for name, value in shown.items()))
+    return model, max(experiment.fit(model, args.epochs)["val_ndcg@10"])
+
+
+def sweep(args: argparse.Namespace) -> None:
+    args.summary = args.summary or "state"  # A mean of item vectors cannot see a reorder.
+    experiment = common.Experiment(args)
+    args.out.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="sweep-", dir=args.out))  # Earlier sweeps stay.
+    table = pd.DataFrame(index=pd.Index(sorted(set(args.sweep or PAPER_RATES)), name="rate"))
+    _, table["λ = 0"] = train(experiment, weight=0)
+    for operator in OPERATORS:
+        for rate in table.index:
+            alone = {**dict.fromkeys(OPERATORS, 0), operator: rate}
+            _, table.loc[rate, operator] = train(experiment, args.weight, **alone)
+            table.to_csv(folder / "sweep.csv")  # A sweep is long, and may be cut short.
+            keras.utils.clear_session()
+    plot(table).savefig(folder / "sweep.png", dpi=150)
+    print(f"\nValidation NDCG@10\n{table.round(4).to_string()}\n\nThe plot is in {folder}.")
+
+
+def plot(table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for operator, marker in zip(OPERATORS, "os^", strict=True):
+        axes.plot(table[operator], marker=marker, label=operator)
+    axes.axhline(table["λ = 0"].iloc[0], color="grey", linestyle="--", label="λ = 0")
+    axes.set(xlabel="The operator's rate", ylabel="Validation NDCG@10", xlim=(0, 1))
+    axes.legend()
+    return figure
+
+
+def parse_args() -> argparse.Namespace:
+    parser = common.make_parser(__doc__, out="cl4srec")
+    add = parser.add_argument
+    add("--epochs", type=int, help="default: 30, or 15 on the demo set")
+    add("--weight", type=float, help="λ; default: 0.5, or 0.1 for the summary 'state'")
+    add("--summary", choices=["items", "state"], help="of a view; the paper's is 'state'")
+    for operator in OPERATORS:
+        add(f"--{operator}", type=float, metavar="RATE", help="0 leaves the operator out")
+    add("--sweep", type=float, nargs="*", metavar="RATE", help="default: 0.1 to 0.9, 28 runs")
+    parser.set_defaults(epochs=30 if parser.parse_args().events else 15)
+    args = parser.parse_args()
+    if args.sweep is not None and (args.weight == 0 or not all(0 < r <= 1 for r in args.sweep)):
+        parser.error("--sweep needs a --weight above 0, and rates above 0 and up to 1.")
+    return args
+
+
+if __name__ == "__main__":
+    arguments = parse_args()
+    (main if arguments.sweep is None else sweep)(arguments)

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import kseqrec
+from tests.helpers import ROOT, run_python
+
+
+@pytest.fixture
+def run(tmp_path, simulated):
+    """Runs a recipe on the simulated log, from files as a shop would have them."""
+    catalog = simulated.catalog
+    events = {
+        "Customer ID": np.repeat(simulated.users, simulated.lengths),
+        "SKU": catalog.decode(simulated.item_ids),
+        "Date": simulated.times,
+    }
+    items = {
+        "SKU": catalog.items,
+        "Name": [f"The {item}" for item in catalog.items],
+        "Shelf": [catalog.attributes_of(item)[0] for item in catalog.items],
+    }
+    pd.DataFrame(events).to_csv(tmp_path / "events.csv", sep=";", index=False)
+    pd.DataFrame(items).to_csv(tmp_path / "items.csv", index=False)
+
+    def run(recipe, flags):
+        files = ["--events", "events.csv", "--items", "items.csv"]
+        return run_python(ROOT / "recipes" / f"{recipe}.py", *files, *flags.split(), cwd=tmp_path)
+
+    return run
+
+
+def ndcg_of(version):
+    return pd.read_csv(version / "metrics.csv", index_col=[0, 1]).loc["test, full", "ndcg@10"]
+
+
+def test_s3rec_takes_a_log_from_files_to_a_saved_model(run, tmp_path, simulated):
+    printed = run("s3rec_pretrain_finetune", "--pretrain-epochs 1 --epochs 5")
+    assert "..." not in printed  # No column of the table is cut.
+    for expected in ("aap:", "mip:", "map:", "sp:", "val_ndcg@10:", "Recommended:\n  The item-"):
+        assert expected in printed
+    assert "Seen items are recommended too" in printed  # Simulated users repeat themselves.
+    version = tmp_path / "saved_models" / "s3rec" / "1"
+    assert (version / "saved_model.pb").is_file()
+    assert kseqrec.load(version / "model.keras").catalog.items == simulated.catalog.items
+    scores = ndcg_of(version)
+    assert scores["S3-Rec"] > 3 * scores["Popularity"]
+
+
+def test_cl4srec_stands_beside_lambda_0(run, tmp_path):
+    assert "contrastive:" in run("cl4srec_multitask", "--epochs 5 --crop 0.8 --reorder 0")
+    version = tmp_path / "saved_models" / "cl4srec" / "1"
+    augmenter = kseqrec.load(version / "model.keras").settings["augmenter"]
+    assert (augmenter.crop, augmenter.mask, augmenter.reorder) == (0.8, 0.3, 0)
+    scores = ndcg_of(version)
+    assert min(scores["CL4SRec"], scores["λ = 0"]) > 3 * scores["Popularity"]
+
+
+def test_the_sweep_tabulates_and_plots_each_operator(run, tmp_path):
+    assert "crop 0, mask 0.5, reorder 0" in run("cl4srec_multitask", "--epochs 1 --sweep 0.5")
+    (folder,) = (tmp_path / "saved_models" / "cl4srec").iterdir()
+    table = pd.read_csv(folder / "sweep.csv", index_col="rate")
+    assert list(table) == ["λ = 0", "crop", "mask", "reorder"]
+    assert (table.loc[0.5] > 0).all()
+    assert (folder / "sweep.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_churn_classifier_is_saved_and_reads_plain_ids(run, tmp_path):
+    assert "Pre-trained: 0." in run("reuse_layers", "--pretrain-epochs 1 --epochs 1")
+    (path,) = tmp_path.glob("saved_models/churn/*/churn.keras")
+    assert 0 < float(kseqrec.load(path)(np.array([[0, 5, 6]]))[0, 0]) < 1
