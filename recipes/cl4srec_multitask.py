@@ -86,13 +86,13 @@ def plot(table: pd.DataFrame) -> Figure:
 def parse_args() -> argparse.Namespace:
     parser = common.make_parser(__doc__, out="cl4srec")
     add = parser.add_argument
-    add("--epochs", type=int, help="default: 30, or 15 on the demo set")
+    add("--epochs", type=int, help="default: 40, or 15 on the demo set")
     add("--weight", type=float, help="λ; default: 0.5, or 0.1 for the summary 'state'")
     add("--summary", choices=["items", "state"], help="of a view; the paper's is 'state'")
     for operator in OPERATORS:
         add(f"--{operator}", type=float, metavar="RATE", help="0 leaves the operator out")
     add("--sweep", type=float, nargs="*", metavar="RATE", help="default: 0.1 to 0.9, 28 runs")
-    parser.set_defaults(epochs=30 if parser.parse_args().events else 15)
+    parser.set_defaults(epochs=40 if parser.parse_args().events else 15)
     args = parser.parse_args()
     if args.sweep is not None and (args.weight == 0 or not all(0 < r <= 1 for r in args.sweep)):
         parser.error("--sweep needs a --weight above 0, and rates above 0 and up to 1.")
