@@ -13,13 +13,13 @@ from kseqrec.layers.common import (
     Layer,
     Tensor,
     as_rows,
-    draw_below,
     look_up,
     scatter_rows,
     serializable,
     small_normal,
 )
 from kseqrec.layers.item_embedding import ItemEmbedding
+from kseqrec.layers.randomness import draw_below
 
 
 @serializable

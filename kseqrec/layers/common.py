@@ -11,8 +11,6 @@ Tensor = Any  # Symbolic, or whichever type the backend uses.
 Shape = tuple[int | None, ...]
 Config = dict[str, Any]
 
-MAX_INT = 2**31 - 1
-
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -38,12 +36,6 @@ def scatter_rows(values: Tensor, columns: Tensor, width: Tensor) -> Tensor:
     cells = ops.arange(num_rows, dtype="int32")[:, None] * width + columns
     sums = ops.segment_sum(ops.ravel(values), ops.ravel(cells), num_rows * width)
     return ops.reshape(sums, (num_rows, width))
-
-
-def draw_below(limits: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
-    """Draw an integer from 0 up to, not including, each limit; 0 where the limit is 0."""
-    draws = keras.random.randint(ops.shape(limits), 0, MAX_INT, seed=seed)
-    return ops.mod(draws, ops.maximum(limits, 1))
 
 
 def look_up(table: Tensor, ids: Tensor) -> Tensor:

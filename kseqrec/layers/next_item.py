@@ -7,10 +7,11 @@ import keras
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.common import Tensor, as_rows, draw_below, look_up, serializable
+from kseqrec.layers.common import Tensor, as_rows, look_up, serializable
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.negative_sampler import NegativeSampler
 from kseqrec.layers.objective import Objective, info_nce
+from kseqrec.layers.randomness import draw_below
 
 Loss = Literal["sampled_softmax", "softmax", "bce", "bpr"]
 

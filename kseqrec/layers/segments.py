@@ -5,7 +5,8 @@ from functools import cached_property
 import keras
 from keras import ops
 
-from kseqrec.layers.common import MAX_INT, Tensor, draw_below, scatter_rows
+from kseqrec.layers.common import Tensor, scatter_rows
+from kseqrec.layers.randomness import MAX_INT, draw_below
 
 
 class Segments:

@@ -30,7 +30,7 @@ class SequenceAugmenter(Layer):
         operators: Further operators. Each is called with the ids, their `Segments` and a seed
             generator, and returns new ids of the same shape, where 0 drops an item.
         padding: The side on which a shortened view of a padded row is padded. By default it is
-            the batch's: the left if any history starts with padding, and otherwise the right.
+            the row's own. A full row is padded on the left if another is, or else on the right.
         seed: Fixes the sequence of views. `keras.utils.set_random_seed` does too.
 
     Example:
@@ -97,6 +97,8 @@ class SequenceAugmenter(Layer):
             return self.augment(data, segment_ids=segment_ids), *labels
         if isinstance(data, Mapping):
             return self._augment_batch(data)
+        if type(data).__name__ == "SymbolicTensor" and keras.backend.backend() != "tensorflow":
+            raise RuntimeError("tf.data needs the TensorFlow backend; put the layer in your model.")
         data = ops.convert_to_tensor(data)
         if ops.ndim(data) == 1 and segment_ids is None:
             return self.augment(data[None])[0]
@@ -176,7 +178,11 @@ def _share(rate: float, lengths: Tensor) -> Tensor:
 def _close_gaps(view: Tensor, segments: Segments, padding: str | None) -> Tensor:
     """Move each history's remaining items together, away from the side that is padded."""
     is_kept = view > 0
-    pads_left = ops.any(segments.is_first[:, 1:]) if padding is None else padding == "left"
+    pads_left = padding == "left"
+    if padding is None:
+        starts_late = ops.any(segments.is_first[:, 1:], axis=1, keepdims=True)
+        is_full = ops.all(segments.is_real, axis=1, keepdims=True)
+        pads_left = ops.where(is_full, ops.any(starts_late), starts_late)
     num_kept = segments.total(is_kept)
     places = segments.positions - ops.where(pads_left, segments.lengths - num_kept, 0)
     slots = ops.logical_and(places >= 0, places < num_kept)

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from kseqrec.layers.common import Layer, Shape, Tensor, small_normal
-from kseqrec.layers.dropout import dropout
+from kseqrec.layers.randomness import dropout
 
 
 def layer_norm(**kwargs: Any) -> keras.layers.Layer:

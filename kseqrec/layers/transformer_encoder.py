@@ -8,7 +8,7 @@ from keras import ops
 
 from kseqrec.batches import MAX_LENGTH
 from kseqrec.layers.common import Layer, Shape, Tensor, look_up, serializable, small_normal
-from kseqrec.layers.dropout import dropout
+from kseqrec.layers.randomness import dropout
 from kseqrec.layers.segments import Segments, segment_ids_of
 from kseqrec.layers.transformer_block import TransformerBlock, layer_norm
 

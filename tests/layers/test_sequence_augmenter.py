@@ -165,6 +165,17 @@ def test_the_side_can_be_named_for_batches_that_do_not_show_it(padding, expected
     assert view_of(only("crop", 0.5, padding=padding), [[7, 7]]).tolist() == [expected]
 
 
+def test_each_row_keeps_its_side_and_a_full_one_follows_the_batch():
+    views = view_of(only("crop", 0.5), [[7, 7, 0], [0, 7, 7], [7, 7, 7]])
+    assert views.tolist() == [[7, 0, 0], [0, 0, 7], [0, 0, 7]]
+
+
+@pytest.mark.skipif(keras.backend.backend() == "tensorflow", reason="tf.data works there")
+def test_tf_data_on_another_backend_is_refused(simulated):
+    with pytest.raises(RuntimeError, match="needs the TensorFlow backend"):
+        simulated.to_dataset(augment=SequenceAugmenter())
+
+
 def test_float_ids_come_through_mixed_precision_whole():
     augmenter = only("crop", 0.5, dtype="mixed_bfloat16")
     view = augmenter(np.full((1, 2), 70_001, "float32"), training=True)
