@@ -52,7 +52,7 @@ class TwoViews(keras.Model):
         self.compile(jit_compile=keras.backend.backend() != "torch")
 
     def call(self, batch: Batch) -> Any:
-        ids = self.whole_histories(batch["item_ids"], batch["segment_ids"], batch["target_ids"])
+        ids = self.whole_histories(**batch)
         return self.augmenter(*ids, training=True), self.augmenter(*ids, training=True)
 
 

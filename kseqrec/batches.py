@@ -25,11 +25,6 @@ ENTRIES = ("item_ids", "segment_ids", "target_ids", "user_ids")
 _TAG_PREFIX = "catalog_"
 
 
-def max_segments(max_length: Any) -> Any:
-    """Return how many histories may share a row; the cap keeps per-history shapes static."""
-    return (max_length + 2) // 3
-
-
 def catalog_tag(catalog: Catalog) -> str:
     """Return the name of the entry that says which catalogue indexed a batch."""
     return _TAG_PREFIX + catalog.fingerprint

@@ -56,7 +56,7 @@ def train(
 
 
 def sweep(args: argparse.Namespace) -> None:
-    args.summary = args.summary or "state"  # A mean of item vectors cannot see a reorder.
+    args.summary = "state"  # A mean of item vectors cannot see a reorder.
     experiment = common.Experiment(args)
     args.out.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="sweep-", dir=args.out))  # Earlier sweeps stay.
@@ -96,6 +96,8 @@ def parse_args() -> argparse.Namespace:
     args = parser.parse_args()
     if args.sweep is not None and (args.weight == 0 or not all(0 < r <= 1 for r in args.sweep)):
         parser.error("--sweep needs a --weight above 0, and rates above 0 and up to 1.")
+    if args.sweep is not None and any(vars(args)[n] is not None for n in (*OPERATORS, "summary")):
+        parser.error("--sweep sets the summary and each operator itself; list the rates after it.")
     return args
 
 

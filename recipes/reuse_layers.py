@@ -50,7 +50,12 @@ def main(args: argparse.Namespace) -> None:
     recommender.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
     recommender.fit(dataset, epochs=args.pretrain_epochs)
 
-    scores = {}
+    # A history's length alone tells much. In the demo set, which keeps only each household's
+    # last purchases, later events have even decided how much of the past is left.
+    shares = past.lengths / past.lengths.max()
+    rises = shares[train] @ (has_churned[train] - has_churned[train].mean()) > 0
+    by_length = keras.metrics.AUC()(has_churned[test], (shares if rises else 1 - shares)[test])
+    scores = {"The history's length alone": float(by_length)}
     fresh = Backbone.create(past.catalog, args.preset)
     for name, backbone in ("From scratch", fresh), ("Pre-trained", recommender.backbone):
         print(f"\n{name}")
@@ -65,7 +70,7 @@ def main(args: argparse.Namespace) -> None:
         )
         _, scores[name] = model.evaluate(item_ids[test], has_churned[test], verbose=0)
 
-    print(f"\nAUC on {len(test):,} test users, where guessing gives 0.5")
+    print(f"\nAUC on {len(test):,} test users")
     for name, auc in scores.items():
         print(f"  {name}: {auc:.3f}")
     args.out.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.batches import MAX_LENGTH, max_segments
+from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data.packing import pack
 from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
@@ -151,8 +151,7 @@ class EventLog:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
         if self.lengths.max(initial=0) < 2:
             raise ValueError("No user has two training events, so there is no next item to learn.")
-        cap = max_segments(max_length) if packed else 1
-        rows = pack(self.item_ids, self.offsets, max_length, cap)
+        rows = pack(self.item_ids, self.offsets, max_length, packed)
         dataset = batch_rows(rows, self.catalog, batch_size, shuffle, seed)
         return dataset if augment is None else dataset.map(augment.augment)
 

@@ -7,17 +7,21 @@ from kseqrec.catalog import Indices
 from kseqrec.data.ragged import Offsets, owners_and_places
 
 
-def pack(item_ids: Indices, offsets: Offsets, max_length: int, cap: int) -> dict[str, Indices]:
+def pack(
+    item_ids: Indices, offsets: Offsets, max_length: int, packed: bool = True
+) -> dict[str, Indices]:
     """Return packed rows, in the format of `kseqrec.batches`, that hold every target once.
 
     A history's last event is only a target, so it takes up no position. A long history is cut
     from its newest event backwards, which gives the most recent targets the most context.
-    A row holds at most `cap` histories.
+    Without `packed`, each window has a row of its own.
     """
     num_targets = np.maximum(np.diff(offsets) - 1, 0)
     histories, ages = owners_and_places(-(-num_targets // max_length))
     ends = offsets[1:][histories] - 1 - ages * max_length
     starts = np.maximum(ends - max_length, offsets[:-1][histories])
+    # The cap bounds the tensors that have an entry for each history.
+    cap = (max_length + 2) // 3 if packed else 1
     rows, columns, segment_ids = _place(ends - starts, max_length, cap)
     user_ids = np.zeros((rows.max() + 1, segment_ids.max()), np.int32)
     user_ids[rows, segment_ids - 1] = histories + 1

@@ -12,6 +12,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers.common import (
     Layer,
     Tensor,
+    as_ids,
     as_rows,
     look_up,
     scatter_rows,
@@ -46,6 +47,7 @@ class ItemCandidates(Layer):
         self.built = True
 
     def call(self, target_ids: Tensor) -> dict[str, Tensor]:
+        target_ids = as_ids(target_ids)
         stop = self.item_embedding.catalog.num_tokens
         if len(self.item_embedding.catalog) <= self.num_negatives:
             negative_ids = ops.arange(FIRST_ITEM_ID, stop, dtype="int32")
@@ -97,7 +99,7 @@ class AttributeCandidates(Layer):
         self.built = True
 
     def call(self, item_ids: Tensor) -> dict[str, Tensor]:
-        own_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
+        own_ids = ops.take(self.catalog.attribute_ids, as_ids(item_ids), axis=0)
         counts = ops.sum(ops.cast(own_ids > 0, "int32"), axis=-1)
         picks = draw_below(counts, self.seed_generator)
         positive_ids = ops.take_along_axis(own_ids, picks[..., None], axis=-1)[..., 0]

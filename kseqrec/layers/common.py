@@ -25,6 +25,13 @@ def small_normal() -> keras.initializers.Initializer:
     return keras.initializers.TruncatedNormal(stddev=0.02)
 
 
+def as_ids(x: Tensor) -> Tensor:
+    """Return indices as int32. Floats are refused, since mixed precision rounds them."""
+    if keras.backend.is_float_dtype(x.dtype):
+        raise ValueError('Ids must be integers; use `keras.Input(..., dtype="int32")`.')
+    return ops.cast(x, "int32")
+
+
 def as_rows(x: Tensor) -> Tensor:
     """Merge all axes but the last."""
     return ops.reshape(x, (-1, ops.shape(x)[-1]))
@@ -50,10 +57,16 @@ def look_up(table: Tensor, ids: Tensor) -> Tensor:
 class Layer(keras.layers.Layer):
     """A layer that saves the arguments named in `config_keys`, catalogues and layers included.
 
-    Each name is both an argument of the constructor and the attribute that keeps it.
+    Each name is both an argument of the constructor and the attribute that keeps it. A subclass
+    names only those that it adds.
     """
 
     config_keys: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        inherited = (key for base in cls.__bases__ for key in getattr(base, "config_keys", ()))
+        cls.config_keys = tuple(dict.fromkeys([*inherited, *cls.config_keys]))
 
     def get_config(self) -> Config:
         config: Config = super().get_config()

@@ -32,7 +32,7 @@ class ContrastiveObjective(Objective):
         0.0
     """
 
-    config_keys = ("temperature", "weight", "cosine")
+    config_keys = ("temperature", "cosine")
 
     def __init__(
         self, temperature: float = 0.2, weight: float = 0.1, cosine: bool = True, **kwargs: Any

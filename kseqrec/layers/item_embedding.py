@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from kseqrec.catalog import Catalog
-from kseqrec.layers.common import Layer, Shape, Tensor, look_up, serializable, small_normal
+from kseqrec.layers.common import Layer, Shape, Tensor, as_ids, look_up, serializable, small_normal
 
 
 @serializable
@@ -49,6 +49,7 @@ class ItemEmbedding(Layer):
 
     def call(self, item_ids: Tensor, ids_only: bool = False) -> Tensor:
         """Look up `item_ids`, of any shape. `ids_only` leaves the attributes' part out."""
+        item_ids = as_ids(item_ids)
         vectors = look_up(self.id_vectors, item_ids)
         if ids_only or not self.use_attributes:
             return vectors

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from kseqrec.catalog import MASK_ID
-from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.common import Layer, Tensor, as_ids, serializable
 from kseqrec.layers.segments import Segments, move_left, segment_ids_of
 
 
@@ -36,6 +36,7 @@ class ItemMasker(Layer):
         self.seed_generator = keras.random.SeedGenerator()
 
     def call(self, item_ids: Tensor, segment_ids: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        item_ids = as_ids(item_ids)
         segments = Segments(segment_ids_of(item_ids, segment_ids))
         draws = keras.random.uniform(ops.shape(item_ids), seed=self.seed_generator)
         by_chance = ops.logical_and(draws < self.rate, segments.is_real)
@@ -64,7 +65,7 @@ class SpanMasker(Layer):
     def call(
         self, item_ids: Tensor, segment_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        segment_ids = segment_ids_of(item_ids, segment_ids)
+        item_ids, segment_ids = as_ids(item_ids), segment_ids_of(item_ids, segment_ids)
         segments = Segments(segment_ids)
         longest = segments.lengths // 2
         sizes = ops.minimum(1 + segments.draw_below(longest, self.seed_generator), longest)

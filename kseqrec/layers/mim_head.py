@@ -33,7 +33,7 @@ class MIMHead(Objective):
         0.0
     """
 
-    config_keys = ("temperature", "sigmoid", "weight")
+    config_keys = ("temperature", "sigmoid")
 
     def __init__(self, temperature: float = 1.0, sigmoid: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)

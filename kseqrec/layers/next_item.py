@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.common import Tensor, as_rows, look_up, serializable
+from kseqrec.layers.common import Tensor, as_ids, as_rows, look_up, serializable
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.negative_sampler import NegativeSampler
 from kseqrec.layers.objective import Objective, info_nce
@@ -31,7 +31,7 @@ class NextItemObjective(Objective):
             A catalogue no larger than that gets the full softmax.
     """
 
-    config_keys = ("item_embedding", "loss", "num_negatives", "weight")
+    config_keys = ("item_embedding", "loss", "num_negatives")
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class NextItemObjective(Objective):
         self.built = True
 
     def call(self, states: Tensor, target_ids: Tensor, training: bool = False) -> Tensor:
-        states, target_ids = as_rows(states), ops.reshape(target_ids, (-1,))
+        states, target_ids = as_rows(states), ops.reshape(as_ids(target_ids), (-1,))
         if self.loss in ("bce", "bpr"):
             losses = self._one_negative(states, target_ids)
         elif self.is_sampled:

@@ -99,19 +99,21 @@ class SequenceAugmenter(Layer):
             return self._augment_batch(data)
         if type(data).__name__ == "SymbolicTensor" and keras.backend.backend() != "tensorflow":
             raise RuntimeError("tf.data needs the TensorFlow backend; put the layer in your model.")
+        if hasattr(data, "ragged_rank"):
+            raise ValueError("Ids must be padded with 0; use `padded_batch` or `ids.to_tensor()`.")
         data = ops.convert_to_tensor(data)
         if ops.ndim(data) == 1 and segment_ids is None:
             return self.augment(data[None])[0]
         if ops.ndim(data) != 2:
             raise ValueError(f"Ids must be (batch, time), not {tuple(data.shape)}.")
 
-        item_ids = ops.cast(data, "int32")
+        item_ids = ops.cast(data, "int32") if keras.backend.is_float_dtype(data.dtype) else data
         segments = Segments(segment_ids_of(item_ids, segment_ids))
         side = self.padding if segment_ids is None else "right"
         view = _close_gaps(self._draw_view(item_ids, segments), segments, side)
         if segment_ids is None:
             return ops.cast(view, data.dtype)
-        return ops.cast(view, data.dtype), ops.where(view > 0, segment_ids, 0)
+        return ops.cast(view, data.dtype), ops.where(view != 0, segment_ids, 0)
 
     def check_mask_id(self) -> None:
         """Refuse a mask token that is not the one which a `Catalog` reserves."""
@@ -131,13 +133,14 @@ class SequenceAugmenter(Layer):
     def _draw_view(self, item_ids: Tensor, segments: Segments) -> Tensor:
         rates = {self._crop: self.crop, self._mask: self.mask, self._reorder: self.reorder}
         operators = [*filter(rates.get, rates), *self.operators]
-        choices = segments.draw_below(ops.full_like(item_ids, len(operators)), self.seed_generator)
+        limits = ops.full_like(segments.lengths, len(operators))
+        choices = segments.draw_below(limits, self.seed_generator)
         # Running all on every history keeps shapes static, and costs less than sorting them out.
         view = item_ids
         for number, operator in enumerate(operators):
-            changed = ops.cast(operator(item_ids, segments, self.seed_generator), "int32")
+            changed = ops.cast(operator(item_ids, segments, self.seed_generator), item_ids.dtype)
             view = ops.where(ops.equal(choices, number), changed, view)
-        view = ops.where(segments.total(view > 0) > 0, view, item_ids)
+        view = ops.where(segments.total(view != 0) > 0, view, item_ids)
         return ops.where(segments.is_real, view, PADDING_ID)
 
     def _crop(self, item_ids: Tensor, segments: Segments, seed: Any) -> Tensor:
@@ -153,15 +156,20 @@ class SequenceAugmenter(Layer):
         return segments.shuffle(item_ids, run, seed)
 
     def _augment_batch(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        if "segment_ids" not in batch:
-            return {**batch, "item_ids": self.augment(batch["item_ids"])}
-        view, segment_ids = self.augment(batch["item_ids"], segment_ids=batch["segment_ids"])
-        augmented = {**batch, "item_ids": view, "segment_ids": segment_ids}
+        if "item_ids" not in batch:
+            raise ValueError(f"A dictionary must hold the ids as 'item_ids'; it has {list(batch)}.")
+        source_ids = segment_ids_of(batch["item_ids"], batch.get("segment_ids"))
+        if "segment_ids" in batch:
+            view, segment_ids = self.augment(batch["item_ids"], segment_ids=batch["segment_ids"])
+            augmented = {**batch, "item_ids": view, "segment_ids": segment_ids}
+        else:
+            view = self.augment(batch["item_ids"])
+            augmented, segment_ids = {**batch, "item_ids": view}, segment_ids_of(view)
         if "target_ids" not in batch:
             return augmented
         self.check_mask_id()
         # The old targets would not do: after a reorder, some stand among the items before them.
-        source = Segments(batch["segment_ids"])
+        source = Segments(source_ids)
         final_ids = source.total(ops.where(source.is_last, batch["target_ids"], 0))
         next_ids = ops.pad(view[:, 1:], [(0, 0), (0, 1)])
         target_ids = ops.where(Segments(segment_ids).is_last, final_ids, next_ids)
@@ -177,7 +185,7 @@ def _share(rate: float, lengths: Tensor) -> Tensor:
 
 def _close_gaps(view: Tensor, segments: Segments, padding: str | None) -> Tensor:
     """Move each history's remaining items together, away from the side that is padded."""
-    is_kept = view > 0
+    is_kept = view != 0
     pads_left = padding == "left"
     if padding is None:
         starts_late = ops.any(segments.is_first[:, 1:], axis=1, keepdims=True)

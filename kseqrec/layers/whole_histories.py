@@ -3,8 +3,7 @@
 import keras
 from keras import ops
 
-from kseqrec.batches import max_segments
-from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.common import Layer, Tensor, as_ids, serializable
 from kseqrec.layers.segments import Segments, move_left
 
 
@@ -13,34 +12,46 @@ class WholeHistories(Layer):
     """Put each history's last target back at its end, for objectives that read all its events.
 
     In a batch that event is only a target, which saves next-item training a position for each
-    history. The layer returns item ids and segment ids, in rows wide enough for the extra events.
+    history. The layer returns item ids and segment ids, in rows wide enough for the extra events:
+    one position more for each entry of the batch's `user_ids`, or without them twice the width.
 
     Example:
         >>> item_ids, target_ids = ops.array([[5, 6, 8, 0]]), ops.array([[6, 7, 9, 0]])
         >>> whole = WholeHistories()(item_ids, ops.array([[1, 1, 2, 0]]), target_ids)
         >>> [ops.convert_to_numpy(part).tolist() for part in whole]
-        [[[5, 6, 7, 8, 9, 0]], [[1, 1, 1, 2, 2, 0]]]
+        [[[5, 6, 7, 8, 9, 0, 0, 0]], [[1, 1, 1, 2, 2, 0, 0, 0]]]
     """
 
     def call(
-        self, item_ids: Tensor, segment_ids: Tensor, target_ids: Tensor
+        self,
+        item_ids: Tensor,
+        segment_ids: Tensor,
+        target_ids: Tensor,
+        user_ids: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         batch, width = ops.shape(item_ids)
 
         def interleave(first: Tensor, second: Tensor) -> Tensor:
-            return ops.reshape(ops.stack([first, second], axis=-1), (batch, 2 * width))
+            return ops.reshape(
+                ops.stack([as_ids(first), as_ids(second)], axis=-1), (batch, 2 * width)
+            )
 
         ends_in_target = ops.logical_and(Segments(segment_ids).is_last, target_ids > 0)
         keep = interleave(segment_ids > 0, ends_in_target)
-        wider = width + max_segments(width)
+        wider = width + ops.shape(item_ids if user_ids is None else user_ids)[1]
         return (
             move_left(interleave(item_ids, target_ids), keep, wider),
             move_left(interleave(segment_ids, segment_ids), keep, wider),
         )
 
     def compute_output_spec(
-        self, item_ids: Tensor, segment_ids: Tensor, target_ids: Tensor
+        self,
+        item_ids: Tensor,
+        segment_ids: Tensor,
+        target_ids: Tensor,
+        user_ids: Tensor | None = None,
     ) -> tuple[keras.KerasTensor, keras.KerasTensor]:
         batch, width = item_ids.shape
-        shape = (batch, width and width + max_segments(width))
+        extra = (item_ids if user_ids is None else user_ids).shape[1]
+        shape = (batch, width and extra and width + extra)
         return keras.KerasTensor(shape, "int32"), keras.KerasTensor(shape, "int32")

@@ -4,6 +4,8 @@ import inspect
 from typing import Any, Literal
 
 import keras
+import numpy as np
+from keras import ops
 
 from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import Catalog
@@ -95,14 +97,14 @@ class Backbone(Layer):
         """The items that the backbone knows."""
         return self.item_embedding.catalog
 
-    @property
     def looks_ahead(self) -> bool:
-        """Whether the encoder is known to read later positions, unless a call says otherwise."""
-        return (
-            not getattr(self.encoder, "causal", True)
-            or getattr(self.encoder, "go_backwards", False)
-            or isinstance(self.encoder, keras.layers.Bidirectional)
-        )
+        """Return whether a state depends on later positions, unless a call says otherwise."""
+        if hasattr(self.encoder, "causal"):
+            return not self.encoder.causal
+        vectors = np.random.default_rng(0).normal(size=(2, 3, self.item_embedding.hidden_dim))
+        vectors[1, :2] = vectors[0, :2]
+        states = self._encode(ops.convert_to_tensor(vectors, "float32"), ops.ones((2, 3), "int32"))
+        return not ops.all(ops.isclose(states[0, :2], states[1, :2], atol=1e-5))
 
     def call(
         self,

@@ -86,15 +86,18 @@ def two_views(
         inputs: From `batch_inputs`.
         augmenter: Makes the views.
         summary: "items" takes the mean of a view's item vectors, which draws together the items
-            that share a history. "state" takes the encoder's last state, as the paper does. That
-            costs two more passes, and asks the state to ignore which item came last.
+            that share a history; to it a reordered view is the whole history. "state" takes the
+            encoder's last state, as the paper does. That costs two more passes, and asks the
+            state to ignore which item came last.
     """
     if summary not in ("items", "state"):
         raise ValueError(f"{summary=} is unknown; use 'items' or 'state'.")
+    if summary == "items" and not (augmenter.crop or augmenter.mask or augmenter.operators):
+        raise ValueError("A mean of item vectors cannot see a reorder; use summary='state'.")
     augmenter.check_mask_id()
     histories, user_ids = (inputs["item_ids"], inputs["segment_ids"]), inputs["user_ids"]
     if summary == "items":
-        histories = WholeHistories()(*histories, inputs["target_ids"])
+        histories = WholeHistories()(*histories, inputs["target_ids"], user_ids)
 
     def summarize_view() -> Tensor:
         view, segment_ids = augmenter(*histories)

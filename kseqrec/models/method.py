@@ -52,7 +52,7 @@ def next_item_loss(
     backbone: Backbone, inputs: dict[str, Tensor], loss: Loss, num_negatives: int
 ) -> Tensor:
     """Have every position of `inputs` predict its target."""
-    if backbone.looks_ahead:
+    if backbone.looks_ahead():
         raise ValueError("The encoder is not causal, so each position would see its own target.")
     objective = NextItemObjective(backbone.item_embedding, loss, num_negatives, name="next_item")
     return objective(backbone(inputs["item_ids"], inputs["segment_ids"]), inputs["target_ids"])

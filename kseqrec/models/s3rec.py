@@ -64,9 +64,7 @@ class S3RecPretrainer(Method):
         }
 
         inputs = batch_inputs()
-        item_ids, segment_ids = WholeHistories()(
-            inputs["item_ids"], inputs["segment_ids"], inputs["target_ids"]
-        )
+        item_ids, segment_ids = WholeHistories()(**inputs)
         masked_ids, hidden_ids = ItemMasker(mask_rate)(item_ids, segment_ids)
         states = backbone(masked_ids, segment_ids, causal=False)
         # Keras keeps only what reaches an output, so a dropped task costs nothing.

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kseqrec.batches import max_segments
 from kseqrec.data import EventLog
 from kseqrec.data.packing import pack
 from kseqrec.data.ragged import offsets_of
@@ -17,7 +16,7 @@ from kseqrec.datasets import simulate
 def test_every_step_of_every_history_is_packed_once(lengths, width):
     offsets = offsets_of([*lengths, 2])
     events = np.arange(2, 2 + offsets[-1], dtype="int32")
-    rows = pack(events, offsets, width, max_segments(width))
+    rows = pack(events, offsets, width)
 
     steps = Counter()
     for items, segments, targets, users in zip(*rows.values(), strict=True):
@@ -26,7 +25,7 @@ def test_every_step_of_every_history_is_packed_once(lengths, width):
         assert not items[~real].any()
         assert not targets[~real].any()
         assert sorted(segments[real]) == segments[: real.sum()].tolist()
-        assert segments.max() <= max_segments(width)
+        assert segments.max() <= len(users) <= (width + 2) // 3
         for segment in set(segments[real]):
             own = segments == segment
             assert items[own][1:].tolist() == targets[own][:-1].tolist()
@@ -37,14 +36,14 @@ def test_every_step_of_every_history_is_packed_once(lengths, width):
 
 
 def test_a_long_history_is_cut_from_its_newest_event():
-    rows = pack(np.arange(2, 8, dtype="int32"), offsets_of([6]), 3, 1)
+    rows = pack(np.arange(2, 8, dtype="int32"), offsets_of([6]), 3)
     assert sorted(rows["target_ids"].tolist()) == [[3, 4, 0], [5, 6, 7]]
 
 
 @pytest.mark.parametrize("mean_length", [5, 10, 100])
 def test_rows_are_nearly_full(mean_length):
     log = simulate(num_users=2000, mean_length=mean_length)
-    assert (pack(log.item_ids, log.offsets, 50, 17)["item_ids"] > 0).mean() > 0.95
+    assert (pack(log.item_ids, log.offsets, 50)["item_ids"] > 0).mean() > 0.95
 
 
 def test_batches_have_one_shape_and_each_epoch_a_new_order_that_the_seed_repeats(simulated):

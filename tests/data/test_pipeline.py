@@ -60,3 +60,28 @@ def test_a_users_own_dataset_keeps_its_labels_and_dtype(batched):
 def test_a_mask_token_that_is_an_item_is_refused():
     with pytest.raises(ValueError, match="mask_id=5 is an item"):
         LOG.to_dataset(augment=SequenceAugmenter(mask_id=5))
+
+
+def test_targets_follow_the_view_in_a_padded_batch_too():
+    batch = {"item_ids": [[0, 2, 3, 4, 5]] * 20, "target_ids": [[0, 3, 4, 5, 6]] * 20}
+    augmenter = SequenceAugmenter(crop=0, mask=0, reorder=1)
+    (view,) = tf.data.Dataset.from_tensors(batch).map(augmenter.augment)
+    assert view.keys() == batch.keys()
+    assert view["target_ids"].numpy().tolist() == [
+        [0, *row[2:], 6] for row in view["item_ids"].numpy()
+    ]
+
+
+def test_hashed_64_bit_ids_come_through_whole():
+    ids = np.array([[2**40 + 5, -(2**50), 7]] * 20)
+    (view,) = tf.data.Dataset.from_tensors(ids).map(SequenceAugmenter(mask=0).augment)
+    assert set(view.numpy().ravel()) == {0, *ids[0]}
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(tf.ragged.constant([[2, 3], [4]]), "padded_batch"), ({"ids": [2, 3]}, "as 'item_ids'")],
+)
+def test_data_that_cannot_be_augmented_is_refused(data, message):
+    with pytest.raises(ValueError, match=message):
+        tf.data.Dataset.from_tensors(data).map(SequenceAugmenter().augment)

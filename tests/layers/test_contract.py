@@ -74,10 +74,10 @@ USES = {
 every_layer = pytest.mark.parametrize("cls", USES, ids=lambda cls: cls.__name__)
 
 
-def foreign_model(cls):
+def foreign_model(cls, dtype="int32"):
     """A classifier of histories, with the layer in it. An objective's loss is added to its own."""
     arguments, use = USES[cls]
-    ids = keras.Input((None,), dtype="int32")
+    ids = keras.Input((None,), dtype=dtype)
     x = use(cls(*arguments(), name="tested"), ids)
     if x.ndim == 0:
         x = keras.layers.GlobalAveragePooling1D()(embed(ids)) * x
@@ -161,6 +161,19 @@ def test_mixed_precision_gives_nearly_the_same(cls, policy):
     np.testing.assert_allclose(replay(model, IDS), replay(saved_model_of(cls), IDS), 0.1, 0.05)
     assert np.isfinite(replay(model, IDS, training=True)).all()
     assert {weight.dtype for weight in model.trainable_weights} == {"float32"}
+
+
+@every_layer
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_ids_of_another_type_give_the_same_or_floats_a_clear_refusal(cls, dtype):
+    try:
+        answers = replay(foreign_model(cls, dtype), IDS)
+    except (ValueError, RuntimeError) as error:
+        refusal = str(error)
+    else:
+        np.testing.assert_allclose(answers, replay(saved_model_of(cls), IDS), rtol=1e-5)
+        return
+    assert (dtype, "Ids must be integers" in refusal) == ("float32", True)
 
 
 @every_layer

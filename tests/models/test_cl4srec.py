@@ -67,3 +67,8 @@ def test_the_paper_preset(simulated):
 def test_a_mask_token_that_is_an_item_is_refused(simulated):
     with pytest.raises(ValueError, match="mask_id=7 is an item"):
         CL4SRec(simulated.catalog, augmenter=SequenceAugmenter(mask_id=7))
+
+
+def test_reorder_alone_needs_a_summary_that_sees_order(simulated):
+    with pytest.raises(ValueError, match="summary='state'"):
+        CL4SRec(simulated.catalog, augmenter=SequenceAugmenter(crop=0, mask=0))

@@ -83,7 +83,8 @@ def test_encoders_that_cannot_work_are_refused():
         Backbone(ItemEmbedding(CYCLES.catalog), keras.layers.Conv1D(64, 2, padding="causal"))
     with pytest.raises(ValueError, match="see its own target"):
         SASRec(CYCLES.catalog, backbone=gru_backbone(go_backwards=True))
-    both_ways = keras.layers.Bidirectional(keras.layers.GRU(32, return_sequences=True))
+    gru = keras.layers.GRU(32, return_sequences=True)
+    both_ways = keras.Sequential([keras.layers.Bidirectional(gru)])
     with pytest.raises(ValueError, match="see its own target"):
         SASRec(CYCLES.catalog, backbone=Backbone(ItemEmbedding(CYCLES.catalog), both_ways))
     pretrainer = S3RecPretrainer(CYCLES.catalog, backbone=gru_backbone())
