@@ -93,12 +93,13 @@ class SequenceAugmenter(Layer):
             *labels: Handed on unchanged, for a dataset of (ids, label) pairs.
             segment_ids: As in a call.
         """
+        in_tf_graph = any(type(x).__name__ == "SymbolicTensor" for x in keras.tree.flatten(data))
+        if in_tf_graph and keras.backend.backend() != "tensorflow":
+            raise RuntimeError("tf.data needs the TensorFlow backend; put the layer in your model.")
         if labels:
             return self.augment(data, segment_ids=segment_ids), *labels
         if isinstance(data, Mapping):
             return self._augment_batch(data)
-        if type(data).__name__ == "SymbolicTensor" and keras.backend.backend() != "tensorflow":
-            raise RuntimeError("tf.data needs the TensorFlow backend; put the layer in your model.")
         if hasattr(data, "ragged_rank"):
             raise ValueError("Ids must be padded with 0; use `padded_batch` or `ids.to_tensor()`.")
         data = ops.convert_to_tensor(data)

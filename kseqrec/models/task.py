@@ -37,7 +37,8 @@ class Task(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
-        if backbone not in self.layers:
+        # A ready-made model may train only a part of its backbone, as S3-Rec's `aap` alone does.
+        if type(self) is Task and backbone not in self.layers:
             raise ValueError("No output comes from this backbone, so it would never be trained.")
         self.backbone = backbone
         self.trackers = [] if LAYERS_CAN_TRACK else [keras.metrics.Mean(name) for name in outputs]
