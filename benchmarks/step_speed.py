@@ -43,15 +43,21 @@ def synthetic_rows(rows: int, args: argparse.Namespace) -> Batch:
 
 
 class TwoViews(keras.Model):
-    """Makes the default CL4SRec's two views, and does nothing with them."""
+    """Makes the default CL4SRec's two views, and does nothing with them.
 
-    def __init__(self) -> None:
+    When idle it hands its input on instead, which shows what `predict` itself costs.
+    """
+
+    def __init__(self, idle: bool) -> None:
         super().__init__()
+        self.idle = idle
         self.whole_histories = WholeHistories()
         self.augmenter = SequenceAugmenter()
         self.compile(jit_compile=keras.backend.backend() != "torch")
 
     def call(self, batch: Batch) -> Any:
+        if self.idle:
+            return ((batch["item_ids"], batch["segment_ids"]),) * 2
         ids = self.whole_histories(**batch)
         return self.augmenter(*ids, training=True), self.augmenter(*ids, training=True)
 
@@ -79,9 +85,10 @@ def main(args: argparse.Namespace) -> None:
             model = make(catalog, max_length=args.max_length)
             model.compile(optimizer="adam")
             runs[name] = partial(model.fit, data, batch_size=rows, verbose=0)
-        runs["views"] = partial(TwoViews().predict, data, batch_size=rows, verbose=0)
+        for name in ("views", "idle"):
+            runs[name] = partial(TwoViews(name == "idle").predict, data, batch_size=rows, verbose=0)
         times = time_steps(runs, args)
-        views = times.pop("views")
+        views = times.pop("views") - times.pop("idle")
         print(f"\n{rows} rows a batch. Two views alone take {views:.2f} ms.")
         for name, step in times.items():
             share = "" if name == "SASRec" else f", of which augmentation is {views / step:.1%}"

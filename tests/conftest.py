@@ -17,6 +17,16 @@ def _seed():
     keras.utils.set_random_seed(0)
 
 
+@pytest.fixture
+def eagerly():
+    """For tests of wiring on a few batches, where compiling would take most of the time."""
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
 @pytest.fixture(scope="session")
 def paper_data():
     folder = Path(__file__).parents[2] / "shared" / "data" / "s3rec"

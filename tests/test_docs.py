@@ -1,6 +1,7 @@
 import re
 
 import pandas as pd
+import pytest
 
 import kseqrec
 from tests.helpers import ROOT
@@ -34,6 +35,8 @@ def test_the_layers_page_runs(simulated):
     assert names["view"].shape == (1, 4)
 
 
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 def test_the_composing_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = kseqrec.datasets.simulate(num_users=30, num_items=20)

@@ -1,9 +1,13 @@
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import kseqrec
 from tests.helpers import ROOT, run_python
+
+pytestmark = pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 
 
 @pytest.fixture
@@ -26,6 +30,22 @@ def run(tmp_path, simulated):
     def run(recipe, flags):
         files = ["--events", "events.csv", "--items", "items.csv"]
         return run_python(ROOT / "recipes" / f"{recipe}.py", *files, *flags.split(), cwd=tmp_path)
+
+    return run
+
+
+@pytest.fixture
+def run_small(eagerly, tmp_path, monkeypatch, capsys):
+    """Runs a recipe in this process, on 60 users of whom half stop early."""
+    rows = [(u, (u + t) % 9, t) for u in range(60) for t in range(4 if u % 2 else 8)]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "recipes")
+    pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("small.csv", index=False)
+
+    def run(recipe, flags):
+        monkeypatch.setattr("sys.argv", [recipe, "--events", "small.csv", *flags.split()])
+        runpy.run_path(str(ROOT / "recipes" / f"{recipe}.py"), run_name="__main__")
+        return capsys.readouterr().out
 
     return run
 
@@ -56,8 +76,8 @@ def test_cl4srec_stands_beside_lambda_0(run, tmp_path):
     assert min(scores["CL4SRec"], scores["λ = 0"]) > 3 * scores["Popularity"]
 
 
-def test_the_sweep_tabulates_and_plots_each_operator(run, tmp_path):
-    assert "crop 0, mask 0.5, reorder 0" in run("cl4srec_multitask", "--epochs 1 --sweep 0.5")
+def test_the_sweep_tabulates_and_plots_each_operator(run_small, tmp_path):
+    assert "crop 0, mask 0.5, reorder 0" in run_small("cl4srec_multitask", "--epochs 1 --sweep 0.5")
     (folder,) = (tmp_path / "saved_models" / "cl4srec").iterdir()
     table = pd.read_csv(folder / "sweep.csv", index_col="rate")
     assert list(table) == ["λ = 0", "crop", "mask", "reorder"]
@@ -65,7 +85,7 @@ def test_the_sweep_tabulates_and_plots_each_operator(run, tmp_path):
     assert (folder / "sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_churn_classifier_is_saved_and_reads_plain_ids(run, tmp_path):
-    assert "Pre-trained: 0." in run("reuse_layers", "--pretrain-epochs 1 --epochs 1")
+def test_the_churn_classifier_is_saved_and_reads_plain_ids(run_small, tmp_path):
+    assert "50% of these users" in run_small("reuse_layers", "--pretrain-epochs 1 --epochs 1")
     (path,) = tmp_path.glob("saved_models/churn/*/churn.keras")
     assert 0 < float(kseqrec.load(path)(np.array([[0, 5, 6]]))[0, 0]) < 1
