@@ -45,7 +45,7 @@ def synthetic_rows(rows: int, args: argparse.Namespace) -> Batch:
 class TwoViews(keras.Model):
     """Makes the default CL4SRec's two views, and does nothing with them.
 
-    When idle it hands its input on instead, which shows what `predict` itself costs.
+    When idle it hands its input on instead, which shows what a call itself costs.
     """
 
     def __init__(self, idle: bool) -> None:
@@ -68,7 +68,8 @@ def time_steps(runs: dict[str, Callable[[], object]], args: argparse.Namespace) 
     for _ in range(1 + args.turns):
         for name, run in runs.items():
             started = time.perf_counter()
-            run()  # Ends by fetching its results, so the device has finished.
+            for _ in range(args.steps):
+                run()  # Ends by fetching its results, so the device has finished.
             times[name].append(1000 * (time.perf_counter() - started) / args.steps)
     return {name: statistics.median(values[1:]) for name, values in times.items()}
 
@@ -79,14 +80,15 @@ def main(args: argparse.Namespace) -> None:
     device = ops.zeros(()).device
     print(f"{keras.backend.backend()} on {device}, {args.dtype}, {args.items:,} items")
     for rows in args.batch_size:
-        data = synthetic_rows(rows * args.steps, args)
+        data = synthetic_rows(rows, args)
+        # Not `fit`: on TensorFlow it feeds arrays through tf.data, whose tuner adds whole seconds.
         runs: dict[str, Callable[[], object]] = {}
         for name, make in MODELS.items():
             model = make(catalog, max_length=args.max_length)
             model.compile(optimizer="adam")
-            runs[name] = partial(model.fit, data, batch_size=rows, verbose=0)
+            runs[name] = partial(model.train_on_batch, data)
         for name in ("views", "idle"):
-            runs[name] = partial(TwoViews(name == "idle").predict, data, batch_size=rows, verbose=0)
+            runs[name] = partial(TwoViews(name == "idle").predict_on_batch, data)
         times = time_steps(runs, args)
         views = times.pop("views") - times.pop("idle")
         print(f"\n{rows} rows a batch. Two views alone take {views:.2f} ms.")
@@ -104,5 +106,5 @@ if __name__ == "__main__":
     add("--history-length", type=int, default=5)
     add("--dtype", default="float32", help="or mixed_bfloat16")
     add("--turns", type=int, default=5)
-    add("--steps", type=int, default=50, help="in a turn; more on a GPU")
+    add("--steps", type=int, default=20, help="in a turn")
     main(parser.parse_args())
