@@ -1,8 +1,8 @@
-"""The catalogue: the user's item ids, their indices and their attributes."""
+"""The catalogue: the user's item ids, their indices, attributes, domains and categories."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 PADDING_ID = 0
 MASK_ID = 1
 FIRST_ITEM_ID = 2
+NO_DOMAIN = "(no domain)"
+MAX_LEVELS = 32  # Each level has a network and a loss of its own; real trees have under ten.
 
 Indices = NDArray[np.int32]
+CategoryPath = tuple[str, ...]
 
 
 class Catalog:
@@ -26,6 +29,9 @@ class Catalog:
         items: The item ids.
         attributes: Each item's attributes. An item may have any number, or be left out.
         names: What people call the items, for display.
+        domains: Each item's shop or service. Items that are left out share "(no domain)".
+        categories: Each item's categories, coarsest first. Paths may differ in depth, and None
+            marks a missing level.
 
     Example:
         >>> catalog = Catalog(["tea", "jam"], {"tea": ["drink", "hot"]})
@@ -33,6 +39,9 @@ class Catalog:
         [3, 0, 2]
         >>> catalog.attributes_of("tea")
         ['drink', 'hot']
+        >>> paths = {"tea": ["drinks", "sale"], "jam": ["spreads", "sale"]}
+        >>> Catalog(["tea", "jam"], categories=paths).levels[1]
+        (('drinks', 'sale'), ('spreads', 'sale'))
     """
 
     def __init__(
@@ -40,24 +49,33 @@ class Catalog:
         items: Iterable[object],
         attributes: Mapping[Any, Iterable[object]] | None = None,
         names: Mapping[Any, str] | None = None,
+        domains: Mapping[Any, object] | None = None,
+        categories: Mapping[Any, Sequence[object]] | None = None,
     ) -> None:
         self.items: tuple[str, ...] = tuple(sorted(set(map(str, items))))
         if not self.items:
             raise ValueError("A catalogue needs at least one item.")
         self._indices = {item: index for index, item in enumerate(self.items, FIRST_ITEM_ID)}
         self._attributes = {
-            str(item): sorted(set(map(str, values)))
-            for item, values in (attributes or {}).items()
-            if str(item) in self._indices
+            item: sorted(set(map(str, values))) for item, values in self._known(attributes).items()
         }
-        self._names = {str(item): name for item, name in (names or {}).items()}
+        self._names: dict[str, str] = self._known(names)
         self.attributes: tuple[str, ...] = tuple(sorted(set().union(*self._attributes.values())))
+        given = self._known(domains)
+        self._domains = {item: str(given.get(item, NO_DOMAIN)) for item in self.items if given}
+        self.domains: tuple[str, ...] = tuple(sorted(set(self._domains.values())))
+        self._categories = {item: _as_path(path) for item, path in self._known(categories).items()}
 
     def __len__(self) -> int:
         return len(self.items)
 
+    def __contains__(self, item: object) -> bool:
+        return str(item) in self._indices
+
     def __repr__(self) -> str:
-        return f"Catalog({len(self):,} items, {len(self.attributes):,} attributes)"
+        counts = {"domains": len(self.domains), "categories": sum(map(len, self.levels))}
+        extras = "".join(f", {count:,} {name}" for name, count in counts.items() if count)
+        return f"Catalog({len(self):,} items, {len(self.attributes):,} attributes{extras})"
 
     @property
     def num_tokens(self) -> int:
@@ -99,17 +117,104 @@ class Catalog:
             table[self._indices[item], : len(names)] = [numbers[name] for name in names]
         return table
 
+    def domain_of(self, item: str) -> str:
+        """Return an item's domain."""
+        return self._domains.get(item, NO_DOMAIN)
+
+    def items_in(self, domain: object) -> list[str]:
+        """Return the ids of one domain's items."""
+        self.require_domains()
+        if (name := str(domain)) not in self.domains:
+            raise ValueError(f"There is no domain {name!r}. The domains are {list(self.domains)}.")
+        return list(self._ids[self.domain_ids == 1 + self.domains.index(name)])
+
+    def require_domains(self) -> None:
+        """Refuse a catalogue that has none."""
+        if not self.domains:
+            raise ValueError(
+                "The catalogue has no domains. Name their column in `read_events(..., domain=)`, "
+                "and make the model from that log's catalogue."
+            )
+
+    @cached_property
+    def domain_ids(self) -> Indices:
+        """(num_tokens,): each item's place in `domains`, from 1; 0 for a reserved index."""
+        numbers = {name: number for number, name in enumerate(self.domains, 1)}
+        ids = [numbers.get(self.domain_of(item), 0) for item in self.items]
+        return np.pad(np.array(ids, np.int32), (FIRST_ITEM_ID, 0))
+
+    def path_of(self, item: str) -> CategoryPath:
+        """Return an item's domain, if there are any, then its categories; "" at a missing level."""
+        return self._paths.get(item, ())
+
+    @cached_property
+    def levels(self) -> tuple[tuple[CategoryPath, ...], ...]:
+        """The categories of each level above the items. Domains are the first level.
+
+        A category is the whole path down to it, so one name under two parents is two categories.
+        """
+        paths = set(self._paths.values())
+        levels = (
+            {path[:depth] for path in paths if any(path[depth - 1 : depth])}
+            for depth in range(1, 1 + max(map(len, paths)))
+        )
+        return tuple(tuple(sorted(level)) for level in levels if level)
+
+    @cached_property
+    def category_ids(self) -> Indices:
+        """(num_tokens, levels): indices from 1, numbered on from level to level; 0 for none."""
+        table = np.zeros((self.num_tokens, len(self.levels)), np.int32)
+        for column, level in enumerate(self.levels):
+            first, depth = 1 + sum(map(len, self.levels[:column])), len(level[0])
+            numbers = {category: number for number, category in enumerate(level, first)}
+            table[FIRST_ITEM_ID:, column] = [
+                numbers.get(path[:depth], 0) for path in self._paths.values()
+            ]
+        return table
+
+    def select(self, items: Iterable[object]) -> Self:
+        """Return the catalogue of some of the items, with all that is known about them."""
+        return type(self)(**{**self._arguments(), "items": items})
+
     def to_json(self) -> str:
         """Return the catalogue as one string, which is how it travels in a model's config."""
-        return json.dumps(
-            {"items": self.items, "attributes": self._attributes, "names": self._names}
-        )
+        return json.dumps(self._arguments())
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """Rebuild what `to_json` wrote."""
         return cls(**json.loads(text))
 
+    def _arguments(self) -> dict[str, Any]:
+        parts = ("attributes", "names", "domains", "categories")
+        return {"items": self.items, **{part: getattr(self, f"_{part}") for part in parts}}
+
+    def _known(self, by_item: Mapping[Any, Any] | None) -> dict[str, Any]:
+        pairs = () if by_item is None else by_item.items()
+        return {str(item): value for item, value in pairs if item in self and value is not None}
+
     @cached_property
     def _ids(self) -> NDArray[np.object_]:
         return np.array([""] * FIRST_ITEM_ID + list(self.items), object)
+
+    @cached_property
+    def _paths(self) -> dict[str, CategoryPath]:
+        paths = {item: self._categories.get(item, ()) for item in self.items}
+        if not self.domains:
+            return paths
+        # A tree's top level is often the domain over again.
+        repeats = all(path[0] in ("", self._domains[item]) for item, path in paths.items() if path)
+        return {item: (self._domains[item], *path[repeats:]) for item, path in paths.items()}
+
+
+def _as_path(categories: Sequence[object]) -> CategoryPath:
+    given = [categories] if isinstance(categories, str) else categories
+    path = ["" if name is None else str(name) for name in given]
+    while path and not path[-1]:
+        path.pop()
+    if len(path) > MAX_LEVELS:
+        raise ValueError(
+            f"The category path that starts with {path[:3]} has {len(path)} levels, and "
+            f"{MAX_LEVELS} is the limit. Cut it short, or use such values as attributes."
+        )
+    return tuple(path)

@@ -30,3 +30,49 @@ def test_json_keeps_everything():
 def test_an_empty_catalogue_is_refused():
     with pytest.raises(ValueError, match="at least one item"):
         Catalog([])
+
+
+SHOPS = Catalog(
+    ["case", "jam", "lead", "saw", "stray"],
+    domains={"case": "phones", "lead": "phones", "jam": "food", "saw": "tools"},
+    categories={"case": ["extras", "soft"], "lead": [None, "soft"], "saw": ["extras", None]},
+)
+
+
+def test_paths_differ_in_depth_and_a_name_under_two_parents_is_two_categories():
+    assert SHOPS.domains == ("(no domain)", "food", "phones", "tools")
+    assert SHOPS.levels[1:] == (
+        (("phones", "extras"), ("tools", "extras")),
+        (("phones", "", "soft"), ("phones", "extras", "soft")),
+    )
+    assert SHOPS.category_ids[2:].tolist() == [
+        [3, 5, 8],
+        [2, 0, 0],
+        [3, 0, 7],
+        [4, 6, 0],
+        [1, 0, 0],
+    ]
+    assert SHOPS.domain_ids.tolist() == [0, 0, 3, 2, 3, 4, 1]
+
+
+def test_a_top_level_that_repeats_the_domains_and_an_empty_level_are_left_out():
+    paths = {"a": ["x", None, "p"], "b": ["y", None, "q"]}
+    catalog = Catalog("ab", domains={"a": "x", "b": "y"}, categories=paths)
+    assert catalog.category_ids[2:].tolist() == [[1, 3], [2, 4]]
+
+
+def test_domains_and_paths_survive_json_and_selection():
+    copy = Catalog.from_json(SHOPS.to_json())
+    assert (copy.domains, copy.levels) == (SHOPS.domains, SHOPS.levels)
+    phones = SHOPS.select(SHOPS.items_in("phones"))
+    assert (phones.items, phones.domains) == (("case", "lead"), ("phones",))
+    assert phones.path_of("case") == ("phones", "extras", "soft")
+
+
+def test_an_unknown_domain_and_an_endless_path_are_refused():
+    with pytest.raises(ValueError, match=r"no domain 'toys'. The domains are .*'food'"):
+        SHOPS.items_in("toys")
+    with pytest.raises(ValueError, match="has no domains"):
+        Catalog("a").items_in("toys")
+    with pytest.raises(ValueError, match="33 levels, and 32 is the limit"):
+        Catalog("a", categories={"a": range(33)})

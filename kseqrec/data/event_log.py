@@ -90,9 +90,17 @@ class EventLog:
 
         A target needs a history, so a user's first event always stays in training.
         """
-        from kseqrec.data.splits import leave_one_out
+        return self.leave_last(1)
 
-        return leave_one_out(self)
+    def leave_last(self, count: int) -> "Split":
+        """Hold out each user's last `count` events for testing, and as many for validation.
+
+        Each is a target, ranked from all events before it, so a log of few users still gives
+        steady figures. Neither part takes more than a tenth of a history, or else one event.
+        """
+        from kseqrec.data.splits import leave_last
+
+        return leave_last(self, count)
 
     def split_at(self, test_from: "Moment", validation_from: "Moment | None" = None) -> "Split":
         """Split all users at the same times, and train only on what came before both.
@@ -114,6 +122,10 @@ class EventLog:
             return replace(self, catalog=catalog)
         item_ids = catalog.translate(self.item_ids, self.catalog)
         return replace(self, catalog=catalog, item_ids=item_ids).keep_events(item_ids != PADDING_ID)
+
+    def in_domain(self, domain: str) -> Self:
+        """Return one domain's events, with a catalogue of its items alone."""
+        return self.with_catalog(self.catalog.select(self.catalog.items_in(domain)))
 
     def keep_events(self, keep: NDArray[np.bool_]) -> Self:
         """Return the log with only the marked events. All users stay."""

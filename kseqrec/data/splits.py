@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kseqrec.catalog import Indices
 from kseqrec.data.event_log import EventLog
-from kseqrec.data.ragged import Offsets, offsets_of
+from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
 from kseqrec.data.times import Moment, as_log_time
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """One target for each user of `histories`, indexed by the same catalogue."""
+    """One target for each history of `histories`, indexed by the same catalogue."""
 
     histories: EventLog
     target_ids: Indices
@@ -25,6 +26,19 @@ class Holdout:
         """The targets' ids, in the order of `histories.users`."""
         return list(self.histories.catalog.decode(self.target_ids))
 
+    @property
+    def is_new_domain(self) -> NDArray[np.bool_]:
+        """Whether a target is its user's first event in its domain."""
+        log, domain_ids = self.histories, self.histories.catalog.domain_ids
+        is_same = domain_ids[log.item_ids] == np.repeat(domain_ids[self.target_ids], log.lengths)
+        return np.asarray(log.keep_events(is_same).lengths == 0)
+
+    def keep_targets(self, keep: NDArray[np.bool_]) -> "Holdout":
+        """Return only the marked targets, with their histories."""
+        kept = np.flatnonzero(keep)
+        histories = self.histories.heads(kept, self.histories.lengths[kept])
+        return Holdout(histories, self.target_ids[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -35,10 +49,13 @@ class Split:
     test: Holdout
 
 
-def leave_one_out(log: EventLog) -> Split:
-    """See `EventLog.leave_one_out`."""
-    test_start = np.maximum(log.lengths - 1, np.minimum(log.lengths, 1))
-    return _split(log, np.maximum(test_start - 1, np.minimum(test_start, 1)), test_start)
+def leave_last(log: EventLog, count: int) -> Split:
+    """See `EventLog.leave_last`."""
+    if count < 1:
+        raise ValueError(f"{count=} must be at least 1.")
+    counts, first = np.clip(log.lengths // 10, 1, count), np.minimum(log.lengths, 1)
+    validation_start, test_start = (np.maximum(log.lengths - n * counts, first) for n in (2, 1))
+    return _split(log, validation_start, test_start, count)
 
 
 def split_at(log: EventLog, test_from: Moment, validation_from: Moment | None) -> Split:
@@ -68,14 +85,13 @@ def split_at(log: EventLog, test_from: Moment, validation_from: Moment | None) -
     return _split(log, validation_start, test_start)
 
 
-def _split(log: EventLog, validation_start: Offsets, test_start: Offsets) -> Split:
-    """Split each history at two places. A part's first event is its target."""
+def _split(log: EventLog, validation_start: Offsets, test_start: Offsets, count: int = 1) -> Split:
+    """Split each history at two places. A part's first `count` events are its targets."""
 
     def holdout(start: Offsets, end: Offsets) -> Holdout:
-        users = np.flatnonzero((start > 0) & (start < end))
-        return Holdout(
-            log.heads(users, start[users]), log.item_ids[log.offsets[users] + start[users]]
-        )
+        users, places = owners_and_places(np.minimum(end - start, count) * (start > 0))
+        lengths = start[users] + places
+        return Holdout(log.heads(users, lengths), log.item_ids[log.offsets[users] + lengths])
 
     trained = np.flatnonzero(validation_start)
     return Split(

@@ -96,6 +96,14 @@ def as_text(cells: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
+def as_labels(cells: pd.Series) -> pd.Series:
+    """Return cells as text. Spellings that differ in case or spacing become the commonest one."""
+    text = as_text(cells)
+    spellings = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    keys = spellings.str.normalize("NFKC").str.casefold().str.split().str.join(" ")
+    return text.map(spellings.to_series().groupby(keys).transform("first")).astype("str")
+
+
 def _read_text(path: Path, item_column: str | None) -> pd.DataFrame:
     title_lines, separator = _find_header(path, item_column)
     # With the header read as a row, a longer row is an error and a doubled name stays doubled.

@@ -1,6 +1,6 @@
 """Logs to try things on: a demo set, and a simulator."""
 
 from kseqrec.datasets.demo import load_demo
-from kseqrec.datasets.simulator import simulate
+from kseqrec.datasets.simulator import simulate, simulate_domains
 
-__all__ = ["load_demo", "simulate"]
+__all__ = ["load_demo", "simulate", "simulate_domains"]

@@ -1,9 +1,12 @@
 """Seeded logs with planted structure, for tests and benchmarks."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
-from kseqrec.data import EventLog
+from kseqrec.data import EventLog, read_events
 from kseqrec.data.ragged import offsets_of
 
 _START = np.datetime64("2024-01-01T00:00:00")
@@ -70,3 +73,55 @@ def simulate(
     user_ids = np.array([f"user-{number}" for number in range(num_users)], object)
     times = _START + seconds.astype("timedelta64[s]")
     return EventLog(catalog, user_ids, offsets, items + FIRST_ITEM_ID, times)
+
+
+def simulate_domains(
+    shares: Mapping[str, float],
+    noise_domain: str | None = None,
+    num_users: int = 1000,
+    num_items: int = 100,
+    mean_length: float = 20,
+    seed: int = 0,
+) -> EventLog:
+    """Return a log of `simulate` whose events are dealt to domains at random.
+
+    Each domain has a copy of every item, such as "books-item-007", with the topic as its category.
+    Topics and successors hold across domains, so each domain tells of the others.
+
+    Args:
+        shares: Each domain's share of the events, in any unit.
+        noise_domain: The one of them, if any, whose events are random items at random times.
+        num_users: How many users.
+        num_items: How many items each domain has at most.
+        mean_length: A history's mean length, without the noise.
+        seed: The same seed gives the same log.
+
+    Example:
+        >>> simulate_domains({"books": 2, "films": 1, "ads": 1}, "ads", 50).catalog.domains
+        ('ads', 'books', 'films')
+    """
+    real = pd.Series({name: share for name, share in shares.items() if name != noise_domain})
+    if real.empty or min(shares.values()) <= 0 or noise_domain not in (None, *shares):
+        raise ValueError("Needs shares above 0, with the noise domain's and another among them.")
+    log = simulate(num_users, num_items, mean_length, seed=seed)
+    random = np.random.default_rng([seed, 1])
+    users = np.repeat(log.users, log.lengths)
+    parts: dict[str, object] = {
+        "user": users,
+        "item": log.catalog.decode(log.item_ids),
+        "time": log.times,
+        "domain": random.choice(real.index, len(log), p=real / real.sum()),
+    }
+    events = pd.DataFrame(parts)
+    if noise_domain is not None:
+        count = round(len(log) * shares[noise_domain] / real.sum())
+        parts = {
+            "user": random.choice(users, count),
+            "item": random.choice(log.catalog.items, count),
+            "time": _START + random.integers(_YEAR, size=count).astype("timedelta64[s]"),
+            "domain": noise_domain,
+        }
+        events = pd.concat([events, pd.DataFrame(parts)])
+    events["topic"] = events["item"].map(lambda item: log.catalog.attributes_of(item)[0])
+    events["item"] = events["domain"] + "-" + events["item"]
+    return read_events(events, domain="domain", hierarchy="topic")

@@ -86,3 +86,20 @@ def test_another_catalogue_is_mapped_by_id_and_times_follow():
 
 def test_repeat_rate_counts_within_a_user():
     assert EventLog.from_histories({1: "abab", 2: "abcd"}).repeat_rate == 0.25
+
+
+def test_several_last_events_are_targets_each_with_all_that_came_before():
+    log = EventLog.from_histories({"long": range(40), "fair": range(25), "short": range(3)})
+    split = log.leave_last(3)
+    assert split.train.lengths.tolist() == [34, 21, 1]
+    assert split.validation.targets == ["34", "35", "36", "21", "22", "1"]
+    assert split.test.targets == ["37", "38", "39", "23", "24", "2"]
+    assert split.test.histories.lengths.tolist() == [37, 38, 39, 23, 24, 2]
+
+
+def test_targets_in_a_domain_that_is_new_to_their_user():
+    catalog = Catalog("abx", domains={"a": "books", "b": "books", "x": "films"})
+    test = EventLog.from_histories({1: "axb", 2: "abx", 3: "xxa"}, catalog).leave_one_out().test
+    assert test.is_new_domain.tolist() == [False, True, True]
+    newcomers = test.keep_targets(test.is_new_domain)
+    assert (newcomers.targets, newcomers.histories.history(3)) == (["x", "a"], ["x", "x"])

@@ -13,3 +13,4 @@ def test_the_demo_set_has_first_purchases_with_names_and_no_invented_order():
     assert log.repeat_rate == 0
     assert log.catalog.name_of("1082185").startswith("Bananas")
     assert "department=PRODUCE" in log.catalog.attributes_of("1082185")
+    assert log.catalog.path_of("1082185") == ("PRODUCE", "TROPICAL FRUIT", "BANANAS")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kseqrec.datasets import simulate
+from kseqrec.datasets import simulate, simulate_domains
 
 
 def test_the_seed_fixes_the_log():
@@ -22,3 +22,17 @@ def test_users_keep_to_a_topic_and_times_rise():
     for user, times in zip(log.users, np.split(log.times, log.offsets[1:-1]), strict=True):
         assert len({log.catalog.attributes_of(item)[0] for item in log.history(user)}) == 1
         assert (times[:-1] <= times[1:]).all()
+
+
+def test_domains_have_their_shares_and_only_real_ones_follow_a_users_topic():
+    log = simulate_domains({"books": 3, "films": 1, "ads": 4}, "ads", num_users=200)
+    shares = [len(log.in_domain(domain)) / len(log) for domain in ("books", "films", "ads")]
+    assert shares == pytest.approx([3 / 8, 1 / 8, 1 / 2], abs=0.02)
+
+    def keeps_to_topic(domain):
+        topics = [
+            log.catalog.path_of(i)[1] for i in log.catalog.decode(log.item_ids) if domain in i
+        ]
+        return np.mean(np.array(topics[1:]) == topics[:-1])
+
+    assert keeps_to_topic("ads") < 0.15 < 0.6 < keeps_to_topic("books")
