@@ -1,4 +1,4 @@
-"""Item vectors, from ids and attributes."""
+"""Item vectors, from ids, attributes and categories."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ from kseqrec.layers.common import Layer, Shape, Tensor, as_ids, look_up, seriali
 
 @serializable
 class ItemEmbedding(Layer):
-    """Give each item a vector of its own, plus those of its attributes.
+    """Give each item a vector of its own, plus those of its attributes and categories.
 
     The attributes' sum is divided by the root of their number, so it has the same size however
     many an item has. The layer hands on a Keras mask that hides padding.
@@ -21,6 +21,9 @@ class ItemEmbedding(Layer):
         catalog: The items and their attributes.
         hidden_dim: Width of a vector.
         use_attributes: Whether to add attribute vectors, where the catalogue has attributes.
+        use_categories: Whether to add a vector for each level of an item's path, its domain's too.
+        score_ids_only: Whether items are scored by their own vectors alone, so that attributes and
+            categories are only read.
 
     Example:
         >>> catalog = Catalog(["tea", "jam"], {"tea": ["drink", "hot"]})
@@ -28,15 +31,23 @@ class ItemEmbedding(Layer):
         (1, 1, 8)
     """
 
-    config_keys = ("catalog", "hidden_dim", "use_attributes")
+    config_keys = ("catalog", "hidden_dim", "use_attributes", "use_categories", "score_ids_only")
 
     def __init__(
-        self, catalog: Catalog, hidden_dim: int = 64, use_attributes: bool = True, **kwargs: Any
+        self,
+        catalog: Catalog,
+        hidden_dim: int = 64,
+        use_attributes: bool = True,
+        use_categories: bool = False,
+        score_ids_only: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.catalog = catalog
         self.hidden_dim = hidden_dim
         self.use_attributes = use_attributes and bool(catalog.attributes)
+        self.use_categories = use_categories and bool(catalog.levels)
+        self.score_ids_only = score_ids_only
         self.id_vectors = self._add_vectors("id_vectors", catalog.num_tokens)
         if self.use_attributes:
             self.attribute_vectors = self._add_vectors(
@@ -45,43 +56,58 @@ class ItemEmbedding(Layer):
             is_present = catalog.attribute_ids > 0
             self._scales = is_present.sum(axis=1, keepdims=True).clip(min=1) ** -0.5
             self._num_pairs = int(is_present.sum())
+        if self.use_categories:
+            self.category_vectors = self._add_vectors(
+                "category_vectors", sum(map(len, catalog.levels)) + 1
+            )
         self.built = True
 
     def call(self, item_ids: Tensor, ids_only: bool = False) -> Tensor:
-        """Look up `item_ids`, of any shape. `ids_only` leaves the attributes' part out."""
+        """Look up `item_ids`, of any shape. `ids_only` leaves attributes and categories out."""
         item_ids = as_ids(item_ids)
         vectors = look_up(self.id_vectors, item_ids)
-        if ids_only or not self.use_attributes:
+        if ids_only:
             return vectors
-        if self._table_is_cheaper(item_ids):
-            return look_up(self.table(), item_ids)
-        attribute_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
-        is_present = ops.cast(attribute_ids > 0, vectors.dtype)[..., None]
-        sums = ops.sum(look_up(self.attribute_vectors, attribute_ids) * is_present, -2)
-        return vectors + sums * ops.cast(ops.take(self._scales, item_ids, axis=0), sums.dtype)
+        if self.use_attributes and self._table_is_cheaper(item_ids):
+            vectors = look_up(self._table_with_attributes(), item_ids)
+        elif self.use_attributes:
+            attribute_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
+            sums = _add_up(self.attribute_vectors, attribute_ids)
+            vectors += sums * ops.cast(ops.take(self._scales, item_ids, axis=0), sums.dtype)
+        if self.use_categories:
+            category_ids = ops.take(self.catalog.category_ids, item_ids, axis=0)
+            vectors += _add_up(self.category_vectors, category_ids)
+        return vectors
 
     def embed_together(self, target_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
-        """Embed both in one look-up, since each look-up has a backward pass over the tables."""
-        count = negative_ids.shape[0]
-        vectors = self(ops.concatenate([negative_ids, ops.reshape(target_ids, (-1,))]))
+        """Return the scored vectors of both from one look-up, which saves a backward pass."""
+        ids = ops.concatenate([negative_ids, ops.ravel(target_ids)])
+        vectors, count = self(ids, ids_only=self.score_ids_only), ops.shape(negative_ids)[0]
         targets = ops.reshape(vectors[count:], (*ops.shape(target_ids), self.hidden_dim))
         return targets, vectors[:count]
 
     def table(self) -> Tensor:
-        """Return the vectors of all indices, reserved ones included: (num_tokens, dim)."""
+        """Return the scored vectors of all indices, reserved ones included: (num_tokens, dim)."""
         vectors = ops.convert_to_tensor(self.id_vectors)
-        if not self.use_attributes:
+        if self.score_ids_only:
             return vectors
-        owners, columns = np.nonzero(self.catalog.attribute_ids)
-        parts = look_up(self.attribute_vectors, self.catalog.attribute_ids[owners, columns])
-        sums = ops.segment_sum(parts, owners.astype("int32"), self.catalog.num_tokens)
-        return vectors + sums * ops.cast(self._scales, sums.dtype)
+        if self.use_attributes:
+            vectors = self._table_with_attributes()
+        if self.use_categories:
+            vectors += _add_up(self.category_vectors, self.catalog.category_ids)
+        return vectors
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:
         return ops.not_equal(item_ids, 0)
 
     def compute_output_shape(self, item_ids_shape: Shape) -> Shape:
         return (*item_ids_shape, self.hidden_dim)
+
+    def _table_with_attributes(self) -> Tensor:
+        owners, columns = np.nonzero(self.catalog.attribute_ids)
+        parts = look_up(self.attribute_vectors, self.catalog.attribute_ids[owners, columns])
+        sums = ops.segment_sum(parts, owners.astype("int32"), self.catalog.num_tokens)
+        return self.id_vectors + sums * ops.cast(self._scales, sums.dtype)
 
     def _table_is_cheaper(self, item_ids: Tensor) -> bool:
         # A look-up pads every item to the longest attribute list, so one item with a hundred
@@ -95,3 +121,9 @@ class ItemEmbedding(Layer):
         return self.add_weight(
             shape=(count, self.hidden_dim), initializer=small_normal(), name=name
         )
+
+
+def _add_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Sum the table's rows over the last axis of `ids`, in which 0 stands for none."""
+    vectors = look_up(table, ids)
+    return ops.sum(vectors * ops.cast(ids > 0, vectors.dtype)[..., None], axis=-2)

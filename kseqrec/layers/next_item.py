@@ -1,13 +1,14 @@
-"""The next-item objective and its four losses."""
+"""The objectives that predict the next item or its category, and their four losses."""
 
 import math
 from typing import Any, Literal, get_args
 
 import keras
+import numpy as np
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.common import Tensor, as_ids, as_rows, look_up, serializable
+from kseqrec.layers.common import Tensor, as_ids, as_rows, look_up, serializable, small_normal
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.negative_sampler import NegativeSampler
 from kseqrec.layers.objective import Objective, info_nce
@@ -16,12 +17,96 @@ from kseqrec.layers.randomness import draw_below
 Loss = Literal["sampled_softmax", "softmax", "bce", "bpr"]
 
 
+class _PredictionObjective(Objective):
+    """Train each state to score one class above the others. Classes are indexed as items are."""
+
+    config_keys: tuple[str, ...] = ("item_embedding", "loss", "num_negatives")
+
+    def __init__(
+        self,
+        item_embedding: ItemEmbedding,
+        num_classes: int,
+        loss: Loss,
+        num_negatives: int,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if loss not in get_args(Loss):
+            raise ValueError(f"loss={loss!r} is unknown; use one of {', '.join(get_args(Loss))}.")
+        if num_negatives < 1:
+            raise ValueError(f"{num_negatives=} must be at least 1.")
+        self.item_embedding = item_embedding
+        self.num_classes = num_classes
+        self.loss = loss
+        self.num_negatives = num_negatives
+        self.seed_generator = keras.random.SeedGenerator()
+        self.is_sampled = loss == "sampled_softmax" and num_classes > num_negatives
+        if self.is_sampled:
+            self.sampler = NegativeSampler(num_classes, num_negatives)
+        self.built = True
+
+    def call(
+        self,
+        states: Tensor,
+        target_ids: Tensor,
+        sample_weight: Tensor | None = None,
+        training: bool = False,
+    ) -> Tensor:
+        states, class_ids = as_rows(states), self._class_ids(ops.ravel(as_ids(target_ids)))
+        if self.loss in ("bce", "bpr"):
+            losses = self._one_negative(states, class_ids)
+        elif self.is_sampled:
+            losses = self._sampled_softmax(states, class_ids, training)
+        else:
+            losses = self._softmax(states, class_ids)
+        return self.report(losses, class_ids >= FIRST_ITEM_ID, sample_weight)
+
+    def _class_ids(self, target_ids: Tensor) -> Tensor:
+        return target_ids
+
+    def _table(self) -> Tensor:
+        raise NotImplementedError
+
+    def _vectors(self, class_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
+        table = self._table()
+        return look_up(table, class_ids), look_up(table, negative_ids)
+
+    def _softmax(self, states: Tensor, class_ids: Tensor) -> Tensor:
+        table = ops.cast(self._table(), states.dtype)
+        positive = ops.sum(states * look_up(table, class_ids), axis=-1)
+        logits = ops.matmul(states, ops.transpose(table[FIRST_ITEM_ID:]))
+        return ops.logsumexp(logits, axis=-1) - positive
+
+    def _sampled_softmax(self, states: Tensor, class_ids: Tensor, training: bool) -> Tensor:
+        negative_ids, log_chances = self.sampler(class_ids, training=training)
+        targets, negatives = (
+            ops.cast(vectors, states.dtype) for vectors in self._vectors(class_ids, negative_ids)
+        )
+        # A draw stands for 1 / (draws * chance) items, so their sum estimates the full softmax's.
+        shifts = log_chances + math.log(self.num_negatives)
+        logits = ops.matmul(states, ops.transpose(negatives)) - shifts
+        positive = ops.sum(states * targets, axis=-1)
+        return info_nce(positive, logits, excluded=ops.equal(class_ids[:, None], negative_ids))
+
+    def _one_negative(self, states: Tensor, class_ids: Tensor) -> Tensor:
+        # A random step round the classes lands on any but the target.
+        steps = 1 + draw_below(ops.full_like(class_ids, self.num_classes - 1), self.seed_generator)
+        negative_ids = FIRST_ITEM_ID + ops.mod(class_ids - FIRST_ITEM_ID + steps, self.num_classes)
+        positive, negative = (
+            ops.sum(states * ops.cast(vectors, states.dtype), axis=-1)
+            for vectors in self._vectors(class_ids, negative_ids)
+        )
+        if self.loss == "bpr":
+            return ops.softplus(negative - positive)
+        return ops.softplus(-positive) + ops.softplus(negative)
+
+
 @serializable
-class NextItemObjective(Objective):
+class NextItemObjective(_PredictionObjective):
     """Train each state to score its target above other items, by dot product.
 
     Call it with `states` (batch, time, dim) and `target_ids` (batch, time), where 0 means that a
-    position has no target.
+    position has no target. A `sample_weight` (batch, time) scales each position's loss.
 
     Args:
         item_embedding: The layer whose vectors are scored; as a rule, the backbone's own.
@@ -31,8 +116,6 @@ class NextItemObjective(Objective):
             A catalogue no larger than that gets the full softmax.
     """
 
-    config_keys = ("item_embedding", "loss", "num_negatives")
-
     def __init__(
         self,
         item_embedding: ItemEmbedding,
@@ -40,56 +123,60 @@ class NextItemObjective(Objective):
         num_negatives: int = 512,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        if loss not in get_args(Loss):
-            raise ValueError(f"loss={loss!r} is unknown; use one of {', '.join(get_args(Loss))}.")
-        if num_negatives < 1:
-            raise ValueError(f"{num_negatives=} must be at least 1.")
-        self.item_embedding = item_embedding
-        self.loss = loss
-        self.num_negatives = num_negatives
-        self.seed_generator = keras.random.SeedGenerator()
-        num_items = len(item_embedding.catalog)
-        self.is_sampled = loss == "sampled_softmax" and num_items > num_negatives
-        if self.is_sampled:
-            self.sampler = NegativeSampler(num_items, num_negatives)
-        self.built = True
+        super().__init__(item_embedding, len(item_embedding.catalog), loss, num_negatives, **kwargs)
 
-    def call(self, states: Tensor, target_ids: Tensor, training: bool = False) -> Tensor:
-        states, target_ids = as_rows(states), ops.reshape(as_ids(target_ids), (-1,))
-        if self.loss in ("bce", "bpr"):
-            losses = self._one_negative(states, target_ids)
-        elif self.is_sampled:
-            losses = self._sampled_softmax(states, target_ids, training)
+    def _table(self) -> Tensor:
+        return self.item_embedding.table()
+
+    def _vectors(self, class_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
+        return self.item_embedding.embed_together(class_ids, negative_ids)
+
+
+@serializable
+class NextCategoryObjective(_PredictionObjective):
+    """Train each state to score its target's category above the others of one level.
+
+    It is called as `NextItemObjective` is, with the target items' ids. A target that has no
+    category at the level adds nothing.
+
+    Args:
+        item_embedding: Its category vectors are scored. If it has none, this layer learns its own.
+        level: Which of `catalog.levels`, from 1 for the coarsest.
+        loss: As for `NextItemObjective`, with negatives of the same level.
+        num_negatives: Likewise.
+    """
+
+    config_keys = ("level",)
+
+    def __init__(
+        self,
+        item_embedding: ItemEmbedding,
+        level: int = 1,
+        loss: Loss = "sampled_softmax",
+        num_negatives: int = 128,
+        **kwargs: Any,
+    ) -> None:
+        sizes = [len(categories) for categories in item_embedding.catalog.levels]
+        if not 1 <= level <= len(sizes):
+            raise ValueError(
+                f"{level=}, but the catalogue has {len(sizes)} levels, numbered from 1. They come "
+                "from `read_events(..., domain=, hierarchy=)`."
+            )
+        super().__init__(item_embedding, sizes[level - 1], loss, num_negatives, **kwargs)
+        self.level = level
+        self._first = 1 + sum(sizes[: level - 1])
+        ids = item_embedding.catalog.category_ids[:, level - 1]
+        self._classes = np.where(ids > 0, ids - self._first + FIRST_ITEM_ID, 0)
+        if not item_embedding.use_categories:
+            shape = (self.num_classes, item_embedding.hidden_dim)
+            self.vectors = self.add_weight(shape=shape, initializer=small_normal(), name="vectors")
+
+    def _class_ids(self, target_ids: Tensor) -> Tensor:
+        return ops.take(self._classes, target_ids)
+
+    def _table(self) -> Tensor:
+        if self.item_embedding.use_categories:
+            vectors = self.item_embedding.category_vectors[self._first :][: self.num_classes]
         else:
-            losses = self._softmax(states, target_ids)
-        return self.report(losses, target_ids >= FIRST_ITEM_ID)
-
-    def _softmax(self, states: Tensor, target_ids: Tensor) -> Tensor:
-        table = ops.cast(self.item_embedding.table(), states.dtype)
-        positive = ops.sum(states * look_up(table, target_ids), axis=-1)
-        logits = ops.matmul(states, ops.transpose(table[FIRST_ITEM_ID:]))
-        return ops.logsumexp(logits, axis=-1) - positive
-
-    def _sampled_softmax(self, states: Tensor, target_ids: Tensor, training: bool) -> Tensor:
-        negative_ids, log_chances = self.sampler(target_ids, training=training)
-        targets, negatives = (
-            ops.cast(vectors, states.dtype)
-            for vectors in self.item_embedding.embed_together(target_ids, negative_ids)
-        )
-        positive = ops.sum(states * targets, axis=-1)
-        logits = ops.matmul(states, ops.transpose(negatives))
-        # A draw stands for 1 / (draws * chance) items, so their sum estimates the full softmax's.
-        logits = logits - (log_chances + math.log(self.num_negatives))
-        return info_nce(positive, logits, excluded=ops.equal(target_ids[:, None], negative_ids))
-
-    def _one_negative(self, states: Tensor, target_ids: Tensor) -> Tensor:
-        # A random step round the catalogue lands on any item but the target.
-        num_items = len(self.item_embedding.catalog)
-        steps = 1 + draw_below(ops.full_like(target_ids, num_items - 1), self.seed_generator)
-        negative_ids = FIRST_ITEM_ID + ops.mod(target_ids - FIRST_ITEM_ID + steps, num_items)
-        vectors = self.item_embedding(ops.stack([target_ids, negative_ids]))
-        positive, negative = ops.unstack(ops.sum(states * ops.cast(vectors, states.dtype), -1), 2)
-        if self.loss == "bpr":
-            return ops.softplus(negative - positive)
-        return ops.softplus(-positive) + ops.softplus(negative)
+            vectors = self.vectors
+        return ops.pad(vectors, [(FIRST_ITEM_ID, 0), (0, 0)])

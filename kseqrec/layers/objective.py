@@ -34,8 +34,13 @@ class Objective(Layer):
         self.tracker = keras.metrics.Mean(name=self.name) if LAYERS_CAN_TRACK else None
         self.supports_masking = True
 
-    def report(self, losses: Tensor, valid: Tensor) -> Tensor:
-        """Add the mean of the valid `losses` to the model's loss and return it; 0 if none is."""
+    def report(self, losses: Tensor, valid: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        """Add the mean of the valid `losses` to the model's loss and return it; 0 if none is.
+
+        Each is first multiplied by its `sample_weight`, such as `DomainWeights` gives.
+        """
+        if sample_weight is not None:
+            losses = losses * ops.reshape(sample_weight, ops.shape(losses))
         count = ops.sum(ops.cast(valid, "float32"))
         loss = ops.sum(ops.where(valid, losses, 0.0)) / ops.maximum(count, 1.0)
         if self.tracker is not None:

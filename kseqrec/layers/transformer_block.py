@@ -1,6 +1,7 @@
 """One block of `TransformerEncoder`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -13,6 +14,17 @@ from kseqrec.layers.randomness import dropout
 def layer_norm(**kwargs: Any) -> keras.layers.Layer:
     """Return a layer norm whose epsilon is small beside embeddings of size 0.02."""
     return keras.layers.LayerNormalization(epsilon=1e-8, **kwargs)
+
+
+def built_dense(
+    input_dim: int | None, output_dim: int | None, dtype: Any, activation: str | None = None
+) -> keras.layers.Layer:
+    """Return a dense layer that already has its weights, which start small."""
+    dense = keras.layers.Dense(
+        output_dim, activation, kernel_initializer=small_normal(), dtype=dtype
+    )
+    dense.build((None, input_dim))
+    return dense
 
 
 class TransformerBlock(Layer):
@@ -37,12 +49,13 @@ class TransformerBlock(Layer):
 
     def build(self, x_shape: Shape) -> None:
         hidden_dim = x_shape[-1]
-        self.query = self._dense(hidden_dim, hidden_dim)
-        self.key = self._dense(hidden_dim, hidden_dim)
-        self.value = self._dense(hidden_dim, hidden_dim)
-        self.merge = self._dense(hidden_dim, hidden_dim)
-        self.expand = self._dense(hidden_dim, self.feed_forward_dim, self.activation)
-        self.contract = self._dense(self.feed_forward_dim, hidden_dim)
+        dense = partial(built_dense, dtype=self.dtype_policy)
+        self.query = dense(hidden_dim, hidden_dim)
+        self.key = dense(hidden_dim, hidden_dim)
+        self.value = dense(hidden_dim, hidden_dim)
+        self.merge = dense(hidden_dim, hidden_dim)
+        self.expand = dense(hidden_dim, self.feed_forward_dim, activation=self.activation)
+        self.contract = dense(self.feed_forward_dim, hidden_dim)
         self.attention_norm = layer_norm(dtype=self.dtype_policy)
         self.feed_forward_norm = layer_norm(dtype=self.dtype_policy)
         self.attention_norm.build((None, hidden_dim))
@@ -71,12 +84,3 @@ class TransformerBlock(Layer):
         weights = dropout(ops.softmax(logits + bias), rate, self.seed_generator)
         attended = ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3))
         return self.merge(ops.reshape(attended, (-1, x.shape[-1])))
-
-    def _dense(
-        self, input_dim: int | None, output_dim: int | None, activation: str | None = None
-    ) -> keras.layers.Layer:
-        dense = keras.layers.Dense(
-            output_dim, activation, kernel_initializer=small_normal(), dtype=self.dtype_policy
-        )
-        dense.build((None, input_dim))
-        return dense

@@ -1,6 +1,7 @@
 """Functional Keras models: one backbone, and a short graph of objectives for each method."""
 
 from kseqrec.models.backbone import Backbone
+from kseqrec.models.cgrec import CGRec
 from kseqrec.models.cl4srec import CL4SRec, two_views
 from kseqrec.models.optimizer import make_optimizer
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
@@ -9,6 +10,7 @@ from kseqrec.models.task import Task, batch_inputs, load
 
 __all__ = [
     "Backbone",
+    "CGRec",
     "CL4SRec",
     "S3Rec",
     "S3RecPretrainer",

@@ -138,3 +138,8 @@ class Backbone(Layer):
         if accepts(self.encoder, "segment_ids"):
             return self.encoder(vectors, segment_ids=segment_ids, **options)
         return self.encoder(vectors, mask=segment_ids > 0, **options)
+
+
+def reads_packed(backbone: keras.layers.Layer) -> bool:
+    """Return whether a backbone, ours or a user's, keeps the histories of a packed row apart."""
+    return accepts(backbone.encoder if isinstance(backbone, Backbone) else backbone, "segment_ids")

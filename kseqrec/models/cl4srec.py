@@ -45,7 +45,7 @@ class CL4SRec(Method):
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
-        loss = loss or ("bce" if preset else "sampled_softmax")
+        loss = self.resolve_loss(loss, preset)
         augmenter = augmenter or SequenceAugmenter()
         summary = summary or ("state" if preset else "items")
         if contrastive_weight is None:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import keras
 
 from kseqrec.catalog import Catalog
-from kseqrec.layers import NextItemObjective
+from kseqrec.layers import DomainWeights, NextItemObjective
 from kseqrec.layers.common import Config, Tensor
 from kseqrec.layers.next_item import Loss
 from kseqrec.models.backbone import Backbone, Preset, check_preset
@@ -16,6 +16,12 @@ class Method(Task):
     """A task that is saved as its constructor's arguments, so its graph may change in a release."""
 
     settings: Config  # Those arguments, beside the catalogue and the backbone.
+    paper_loss: Loss = "bce"
+
+    @classmethod
+    def resolve_loss(cls, loss: Loss | None, preset: Preset) -> Loss:
+        """Return `loss` if given, or else the paper's or our default."""
+        return loss or (cls.paper_loss if preset else "sampled_softmax")
 
     def get_config(self) -> Config:
         parts = {"name": self.name, "backbone": self.backbone, **self.settings}
@@ -48,11 +54,24 @@ def resolve_backbone(
     return backbone
 
 
+def causal_states(backbone: Backbone, inputs: dict[str, Tensor]) -> Tensor:
+    """Return the states from which each position of `inputs` predicts its target."""
+    if backbone.looks_ahead():
+        raise ValueError("The encoder is not causal, so each position would see its own target.")
+    return backbone(inputs["item_ids"], inputs["segment_ids"])
+
+
+def weighted_targets(catalog: Catalog, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return an objective's targets as keyword arguments, with any domains' weights."""
+    targets = {"target_ids": inputs["target_ids"]}
+    if catalog.domains:
+        targets["sample_weight"] = DomainWeights(catalog, name="domain_weights")(**targets)
+    return targets
+
+
 def next_item_loss(
     backbone: Backbone, inputs: dict[str, Tensor], loss: Loss, num_negatives: int
 ) -> Tensor:
     """Have every position of `inputs` predict its target."""
-    if backbone.looks_ahead():
-        raise ValueError("The encoder is not causal, so each position would see its own target.")
     objective = NextItemObjective(backbone.item_embedding, loss, num_negatives, name="next_item")
-    return objective(backbone(inputs["item_ids"], inputs["segment_ids"]), inputs["target_ids"])
+    return objective(causal_states(backbone, inputs), **weighted_targets(backbone.catalog, inputs))

@@ -23,8 +23,6 @@ class SASRec(Method):
         **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
     """
 
-    paper_loss: Loss = "bce"
-
     def __init__(
         self,
         catalog: Catalog,
@@ -35,7 +33,7 @@ class SASRec(Method):
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
-        loss = loss or (self.paper_loss if preset else "sampled_softmax")
+        loss = self.resolve_loss(loss, preset)
         inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
         outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
         super().__init__(backbone, inputs, outputs, **kwargs)

@@ -1,5 +1,6 @@
 """The base of all models: a backbone and its objectives, trained by plain `fit`."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import Any, Self
 
@@ -8,9 +9,10 @@ from keras.src.saving.serialization_lib import ObjectSharingScope
 
 from kseqrec.batches import ENTRIES, check_batch
 from kseqrec.catalog import Catalog
+from kseqrec.layers import HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.objective import LAYERS_CAN_TRACK
-from kseqrec.models.backbone import Backbone, accepts
+from kseqrec.models.backbone import reads_packed
 
 
 def batch_inputs(*names: str) -> dict[str, Tensor]:
@@ -38,8 +40,13 @@ class Task(keras.Model):
     ) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
         # A ready-made model may train only a part of its backbone, as S3-Rec's `aap` alone does.
-        if type(self) is Task and backbone not in self.layers:
+        shares_weights = {*map(id, backbone.weights)} & {*map(id, self.weights)}
+        if not (shares_weights or backbone in self.layers):
             raise ValueError("No output comes from this backbone, so it would never be trained.")
+        if len(self._predictors()) > 1:
+            raise ValueError(
+                "A task ranks by its `HierarchicalPredictor`, so it may have only one."
+            )
         self.backbone = backbone
         self.trackers = [] if LAYERS_CAN_TRACK else [keras.metrics.Mean(name) for name in outputs]
 
@@ -49,9 +56,13 @@ class Task(keras.Model):
         catalog: Catalog = self.backbone.catalog
         return catalog
 
+    @property
+    def scoring_head(self) -> Callable[[Tensor], Tensor] | None:
+        """What turns the backbone's states into those that items are scored against, if any."""
+        return next((predictor.item_queries for predictor in self._predictors()), None)
+
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        reader = self.backbone.encoder if isinstance(self.backbone, Backbone) else self.backbone
-        check_batch(inputs, self.catalog, self.backbone.max_length, accepts(reader, "segment_ids"))
+        check_batch(inputs, self.catalog, self.backbone.max_length, reads_packed(self.backbone))
         used = {name: inputs[name] for name in self.input}
         return super().call(used, training=training, mask=mask)
 
@@ -87,6 +98,9 @@ class Task(keras.Model):
         with ObjectSharingScope():
             graph = keras.saving.deserialize_keras_object(config["graph"])
         return cls(graph.get_layer(config["backbone"]), graph.input, graph.output, name=graph.name)
+
+    def _predictors(self) -> list[HierarchicalPredictor]:
+        return [layer for layer in self.layers if isinstance(layer, HierarchicalPredictor)]
 
 
 def load(path: str | PathLike[str]) -> keras.Model:

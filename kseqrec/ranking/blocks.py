@@ -10,37 +10,43 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from kseqrec.catalog import Indices
+from kseqrec.catalog import FIRST_ITEM_ID, Indices
 from kseqrec.data import EventLog
-from kseqrec.ranking.top_k import Scorer, scoring_table, top_k
+from kseqrec.ranking.top_k import Recommender, Scorer, head_of, scoring_table, top_k
 
 # A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**22
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
 
-_Graphs = dict[tuple[bool, bool], Callable[..., Any]]
+_Graphs = dict[tuple[object, ...], Callable[..., Any]]
 _graphs: weakref.WeakKeyDictionary[Scorer, _Graphs] = weakref.WeakKeyDictionary()
 
 
 def rank(
-    backbone: Scorer,
+    model: Recommender,
     histories: EventLog,
     k: int,
     exclude_seen: bool,
+    *,
     candidate_ids: Indices | None = None,
+    pool_ids: Indices | None = None,
     batch_size: int | None = None,
 ) -> tuple[Indices, NDArray[np.float32]]:
-    """Return `top_k` for each user of `histories`, in the indices of the backbone's catalogue."""
+    """Return `top_k` for each user of `histories`, in the indices of the model's catalogue."""
     if k < 1:
         raise ValueError(f"k={k} must be at least 1.")
-    histories = histories.with_catalog(backbone.catalog)
-    k = min(k, len(backbone.catalog))
+    catalog = model.backbone.catalog
+    histories = histories.with_catalog(catalog)
+    k = min(k, len(catalog))
+    item_vectors = scoring_table(model.backbone)
+    if pool_ids is not None:
+        pool_ids = np.union1d(np.arange(FIRST_ITEM_ID, dtype=np.int32), pool_ids)
+        item_vectors = ops.take(item_vectors, pool_ids, axis=0)
     batch_size = batch_size or int(
-        np.clip(_BLOCK_SCORES // len(backbone.catalog), _MIN_BLOCK, _MAX_BLOCK)
+        np.clip(_BLOCK_SCORES // item_vectors.shape[0], _MIN_BLOCK, _MAX_BLOCK)
     )
-    item_vectors = scoring_table(backbone)
 
-    run = _compiled(backbone, exclude_seen, candidate_ids is not None)
+    run = _compiled(model, exclude_seen, candidate_ids is not None, pool_ids is not None)
     lengths = histories.lengths
     best_ids = np.zeros((len(lengths), k), np.int32)
     best_scores = np.zeros((len(lengths), k), np.float32)
@@ -53,25 +59,33 @@ def rank(
             histories.heads(users, lengths[users]).item_ids,
             lengths[users].astype(np.int32),
             np.array(k, np.int32),
-            *([] if candidate_ids is None else [candidate_ids[users]]),
+            None if candidate_ids is None else candidate_ids[users],
+            pool_ids,
         )
         best_ids[users, : ids.shape[1]] = ops.convert_to_numpy(ids)
         best_scores[users, : ids.shape[1]] = ops.convert_to_numpy(scores)
     return best_ids, best_scores
 
 
-def _compiled(backbone: Scorer, exclude_seen: bool, has_candidates: bool) -> Callable[..., Any]:
-    """Return `top_k` for this backbone. On TensorFlow it is traced once for blocks of any shape."""
-    function = partial(top_k, weakref.proxy(backbone), exclude_seen)
+def _compiled(
+    model: Recommender, exclude_seen: bool, has_candidates: bool, has_pool: bool
+) -> Callable[..., Any]:
+    """Return `top_k` for this model. On TensorFlow it is traced once for blocks of any shape."""
+    head = head_of(model)
+    function = partial(top_k, weakref.proxy(model.backbone), head, exclude_seen)
     if keras.backend.backend() != "tensorflow":
         return function
-    graphs = _graphs.setdefault(backbone, {})
-    if known := graphs.get((exclude_seen, has_candidates)):
-        return known
-    import tensorflow as tf
+    graphs = _graphs.setdefault(model.backbone, {})
+    if (kind := (head, exclude_seen, has_candidates, has_pool)) not in graphs:
+        import tensorflow as tf
 
-    int32 = partial(tf.TensorSpec, dtype=tf.int32)
-    signature = [tf.TensorSpec((None, None)), int32([None]), int32([None]), int32([])]
-    signature += [int32([None, None])] if has_candidates else []
-    graph = tf.function(function, input_signature=signature, autograph=False)
-    return graphs.setdefault((exclude_seen, has_candidates), graph)
+        vector, matrix = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
+        graphs[kind] = tf.function(function, autograph=False).get_concrete_function(
+            tf.TensorSpec([None, None]),
+            vector,
+            vector,
+            tf.TensorSpec([], tf.int32),
+            matrix if has_candidates else None,
+            vector if has_pool else None,
+        )
+    return graphs[kind]

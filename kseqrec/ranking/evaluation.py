@@ -1,10 +1,11 @@
 """Score a model on held-out targets."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
-from kseqrec.catalog import FIRST_ITEM_ID, Indices
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog, Indices
 from kseqrec.data import Holdout
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.metrics import Metrics, score_lists
@@ -17,6 +18,7 @@ def evaluate(
     k: int | Iterable[int] = (5, 10, 20),
     *,
     negatives: int | None = None,
+    by_domain: bool = False,
     exclude_seen: bool = True,
     batch_size: int | None = None,
 ) -> Metrics:
@@ -31,6 +33,8 @@ def evaluate(
         k: The list lengths to report.
         negatives: Rank each target against this many unseen items, as papers do with 99, rather
             than against the whole catalogue. They are the same for every model and call.
+        by_domain: Rank each target only against items of its own domain. The result's `domains`
+            then has each domain's figures.
         exclude_seen: Whether a user's earlier items are left out. Turn it off where people take
             the same item again, since those targets could never be hit.
         batch_size: Users ranked at a time. It changes memory and speed, not the figures.
@@ -44,29 +48,53 @@ def evaluate(
         raise ValueError(f"{k=} and {negatives=} must be at least 1.")
 
     catalog, source = model.backbone.catalog, holdout.histories.catalog
-    candidate_ids = None
-    if negatives:
-        # In rising order, a target does not win a tie by where it stands.
-        candidate_ids = np.sort(catalog.translate(sample_candidates(holdout, negatives), source))
-    lists, _ = rank(
-        model.backbone, holdout.histories, max(ks), exclude_seen, candidate_ids, batch_size
-    )
-    figures = score_lists(lists, catalog.translate(holdout.target_ids, source), ks)
+    target_ids = catalog.translate(holdout.target_ids, source)
     ranking = f"sampled, {negatives} negatives" if negatives else "full"
-    return Metrics(figures, ranking, len(holdout))
+    ranking += ", within the domain" if by_domain else ""
+
+    def lists_for(part: Holdout, pool_ids: Indices | None = None) -> Indices:
+        ranked = partial(rank, model, part.histories, max(ks), exclude_seen, batch_size=batch_size)
+        if not negatives:
+            return ranked(pool_ids=pool_ids)[0]
+        pool_ids = None if pool_ids is None else source.translate(pool_ids, catalog)
+        candidate_ids = catalog.translate(sample_candidates(part, negatives, pool_ids), source)
+        # In rising order, a target does not win a tie by where it stands.
+        return ranked(candidate_ids=np.sort(candidate_ids))[0]
+
+    def metrics_of(lists: Indices, target_ids: Indices) -> Metrics:
+        return Metrics(score_lists(lists, target_ids, ks), ranking, len(target_ids))
+
+    if not by_domain:
+        return metrics_of(lists_for(holdout), target_ids)
+    catalog.require_domains()
+    domains = np.array([_domain_of(target, catalog, source) for target in holdout.targets])
+    rows = {domain: domains == domain for domain in np.unique(domains).tolist()}
+    lists = np.zeros((len(holdout), min(max(ks), len(catalog))), np.int32)
+    for domain in rows.keys() & catalog.domains:
+        members = catalog.encode(catalog.items_in(domain))
+        lists[rows[domain]] = lists_for(holdout.keep_targets(rows[domain]), members)
+    metrics = metrics_of(lists, target_ids)
+    metrics.domains = {name: metrics_of(lists[own], target_ids[own]) for name, own in rows.items()}
+    return metrics
 
 
-def sample_candidates(holdout: Holdout, negatives: int) -> Indices:
+def sample_candidates(holdout: Holdout, negatives: int, pool_ids: Indices | None = None) -> Indices:
     """Return each target, then distinct items that its user has not taken; 0 where they run out."""
     log = holdout.histories
-    num_items = len(log.catalog)
+    pool = np.arange(log.catalog.num_tokens) if pool_ids is None else pool_ids
+    pool = pool[pool >= FIRST_ITEM_ID]
     random = np.random.default_rng(0)
-    candidate_ids = np.zeros((len(holdout), 1 + min(negatives, num_items)), np.int32)
+    candidate_ids = np.zeros((len(holdout), 1 + min(negatives, len(pool))), np.int32)
     histories = np.split(log.item_ids, log.offsets[1:-1])
     for row, history, target in zip(candidate_ids, histories, holdout.target_ids, strict=True):
         taken = {target, *history.tolist()}
-        draws = random.choice(num_items, min(negatives + len(taken), num_items), replace=False)
-        unseen = [item for item in (draws + FIRST_ITEM_ID).tolist() if item not in taken]
+        draws = random.choice(pool, min(negatives + len(taken), len(pool)), replace=False)
+        unseen = [item for item in draws.tolist() if item not in taken]
         chosen = [target, *unseen[:negatives]]
         row[: len(chosen)] = chosen
     return candidate_ids
+
+
+def _domain_of(item: str, catalog: Catalog, source: Catalog) -> str:
+    """A target that the model does not know still counts, as a miss, in the data's own domain."""
+    return (catalog if item in catalog else source).domain_of(item)

@@ -13,12 +13,14 @@ class Metrics(dict[str, float]):
     Attributes:
         ranking: "full", or "sampled, N negatives". Figures of the two kinds do not compare.
         num_targets: How many targets the figures are the mean of.
+        domains: After `evaluate(..., by_domain=True)`, the metrics of each domain that has targets.
     """
 
     def __init__(self, figures: Mapping[str, float], ranking: str, num_targets: int) -> None:
         super().__init__(figures)
         self.ranking = ranking
         self.num_targets = num_targets
+        self.domains: dict[str, Metrics] = {}
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.items())

@@ -22,6 +22,7 @@ def recommend(
     *,
     exclude_seen: bool = True,
     allowed: Iterable[object] | None = None,
+    domain: str | None = None,
 ) -> pd.DataFrame:
     """Return a table of `user`, `rank` (from 1), `item` and `score`, each user's best first.
 
@@ -35,6 +36,8 @@ def recommend(
         k: How many items each user gets.
         exclude_seen: Whether a user's earlier items are left out.
         allowed: Recommend only these items. Others still count as history.
+        domain: Recommend only this domain's items, from the whole history. A user needs no event
+            in the domain.
     """
     catalog = model.backbone.catalog
     if isinstance(histories, EventLog):
@@ -47,13 +50,13 @@ def recommend(
     _warn("Skipped item ids that the model does not know", named[catalog.encode(named) == 0])
     _warn("No recommendations for users without a known item", log.users[log.lengths == 0])
 
-    candidate_ids = None
-    if allowed is not None:
-        if isinstance(allowed, str):
-            raise TypeError(f"`allowed` must be a list of ids; pass [{allowed!r}].")
-        allowed_ids = np.union1d(catalog.encode(allowed), np.int32(PADDING_ID))
-        candidate_ids = np.broadcast_to(allowed_ids, (len(log.users), len(allowed_ids)))
-    item_ids, scores = rank(model.backbone, log, k, exclude_seen, candidate_ids)
+    if isinstance(allowed, str):
+        raise TypeError(f"`allowed` must be a list of ids; pass [{allowed!r}].")
+    pool_ids = None if allowed is None else catalog.encode(allowed)
+    if domain is not None:
+        members = catalog.encode(catalog.items_in(domain))
+        pool_ids = members if pool_ids is None else np.intersect1d(members, pool_ids)
+    item_ids, scores = rank(model, log, k, exclude_seen, pool_ids=pool_ids)
     users, places = np.nonzero(item_ids != PADDING_ID)
     table = {
         "user": log.users[users],

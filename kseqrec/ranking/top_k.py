@@ -1,11 +1,14 @@
 """From histories to their best items. Evaluation, `recommend` and the SavedModel all run this."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog
 from kseqrec.layers.common import Tensor
+
+Head = Callable[[Tensor], Tensor]
 
 _NEVER = float("-inf")
 
@@ -27,7 +30,10 @@ class Scorer(Protocol):
 
 
 class Recommender(Protocol):
-    """What `evaluate`, `recommend` and `export` need of a model."""
+    """What `evaluate`, `recommend` and `export` need of a model.
+
+    It may also have a `scoring_head`, through which states pass before they are scored.
+    """
 
     @property
     def backbone(self) -> Scorer: ...
@@ -41,14 +47,22 @@ def scoring_table(backbone: Scorer) -> Tensor:
     return item_vectors
 
 
+def head_of(model: Recommender) -> Head:
+    """Return the model's `scoring_head`, or else one that leaves states as they are."""
+    head: Head = getattr(model, "scoring_head", None) or ops.convert_to_tensor
+    return head
+
+
 def top_k(
     backbone: Scorer,
+    head: Head,
     exclude_seen: bool,
     item_vectors: Tensor,
     item_ids: Tensor,
     lengths: Tensor,
     k: Tensor,
     candidate_ids: Tensor | None = None,
+    pool_ids: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Return the best items' indices and scores, each (histories, at most k), best first.
 
@@ -57,14 +71,22 @@ def top_k(
 
     Args:
         backbone: Encodes the histories.
+        head: Turns their last states into what items are scored against.
         exclude_seen: Whether to leave out a history's own items, those before the window too.
         item_vectors: The backbone's `scoring_table`, which the caller computes once for all blocks.
         item_ids: The whole histories, end to end.
         lengths: How many of those events each history has.
         k: The length of a list.
         candidate_ids: (histories, count) in rising order, to rank only these. 0 is no candidate.
+        pool_ids: (count,) in rising order, the reserved ones included, to score only these for all
+            histories. `item_vectors` then has their rows alone. Not beside `candidate_ids`.
     """
-    queries = backbone(_newest_windows(item_ids, lengths, backbone.max_length))[:, -1]
+    queries = head(backbone(_newest_windows(item_ids, lengths, backbone.max_length))[:, -1])
+    if pool_ids is not None:
+        # The pool stands in for the catalogue, and a seen item outside it becomes padding.
+        places = ops.arange(ops.shape(pool_ids)[0], dtype="int32")
+        place_of = ops.scatter(pool_ids[:, None], places, (backbone.catalog.num_tokens,))
+        item_ids = ops.take(place_of, item_ids)
     scores = ops.matmul(ops.cast(queries, "float32"), ops.transpose(item_vectors))
 
     rows = ops.arange(ops.shape(lengths)[0], dtype="int32")
@@ -79,6 +101,8 @@ def top_k(
     best_scores, best_ids = ops.top_k(scores, ops.minimum(k, ops.shape(scores)[1]))
     if candidate_ids is not None:
         best_ids = ops.take_along_axis(candidate_ids, best_ids, axis=1)
+    if pool_ids is not None:
+        best_ids = ops.take(pool_ids, best_ids)
     is_listed = ops.logical_and(best_scores > _NEVER, lengths[:, None] > 0)
     return ops.where(is_listed, best_ids, PADDING_ID), ops.where(is_listed, best_scores, 0.0)
 

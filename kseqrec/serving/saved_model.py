@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID
-from kseqrec.ranking.top_k import Recommender, Scorer, scoring_table, top_k
+from kseqrec.ranking.top_k import Recommender, head_of, scoring_table, top_k
 
 SEPARATOR = "\t"
 MAX_K = 10_000  # A reply is padded to the largest k, so one request could otherwise fill memory.
@@ -34,7 +34,7 @@ def export(model: Recommender, path: str | PathLike[str], *, exclude_seen: bool 
             raise ValueError(
                 f"A request cannot hold the id {item!r}, since tabs separate ids. Rename the item."
             )
-    archive = _archive(model.backbone, exclude_seen)
+    archive = _archive(model, exclude_seen)
 
     folder = Path(path)
     folder.mkdir(parents=True, exist_ok=True)
@@ -46,8 +46,8 @@ def export(model: Recommender, path: str | PathLike[str], *, exclude_seen: bool 
         return draft.rename(folder / str(max(versions, default=0) + 1))
 
 
-def _archive(backbone: Scorer, exclude_seen: bool) -> keras.export.ExportArchive:
-    catalog = backbone.catalog
+def _archive(model: Recommender, exclude_seen: bool) -> keras.export.ExportArchive:
+    backbone, catalog = model.backbone, model.backbone.catalog
     indices = np.arange(catalog.num_tokens, dtype=np.int32)
     index_of = tf.lookup.StaticHashTable(
         tf.lookup.KeyValueTensorInitializer(list(catalog.items), indices[FIRST_ITEM_ID:]),
@@ -67,7 +67,7 @@ def _archive(backbone: Scorer, exclude_seen: bool) -> keras.export.ExportArchive
         with tf.control_dependencies([tf.debugging.assert_less_equal(k, MAX_K, message=too_long)]):
             width = tf.maximum(tf.reduce_max(k), 0)
         best_ids, scores = top_k(
-            backbone, exclude_seen, item_vectors, item_ids[is_known], lengths, width
+            backbone, head_of(model), exclude_seen, item_vectors, item_ids[is_known], lengths, width
         )
         is_listed = (tf.range(tf.shape(best_ids)[1]) < k[:, None]) & (best_ids != PADDING_ID)
         padding = [(0, 0), (0, width - tf.shape(best_ids)[1])]

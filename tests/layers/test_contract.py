@@ -17,7 +17,12 @@ from kseqrec.models import Backbone
 from tests.helpers import ROOT, array, ints, run_python, scramble
 from tests.layers.replay import replay, rewind
 
-CATALOG = kseqrec.Catalog("abcdefgh", {"a": "xy", "b": "y", "c": "z", "h": "wx"})
+CATALOG = kseqrec.Catalog(
+    "abcdefgh",
+    {"a": "xy", "b": "y", "c": "z", "h": "wx"},
+    domains=dict(zip("abcdefgh", "ppqqpqpq", strict=True)),
+    categories={"a": ["s"], "b": ["t"], "c": ["s"], "h": ["u"]},
+)
 DIM = 4
 IDS = ints([[2, 3, 4, 9, 5, 6], [0, 0, 0, 7, 8, 2], [4, 9, 0, 0, 0, 0], [0, 0, 0, 0, 6, 3]])
 LONGER = np.hstack([IDS[:3], IDS[1:]])
@@ -48,10 +53,19 @@ USES = {
         lambda: (2, 0.5, False),
         lambda layer, ids: layer(embed(ids), embed(ids)),
     ),
+    layers.DomainWeights: (
+        lambda: (CATALOG,),
+        lambda layer, ids: layers.NextItemObjective(items())(embed(ids), ids, layer(ids)),
+    ),
+    layers.HierarchicalPredictor: (lambda: (2, False), lambda layer, ids: layer(embed(ids))[-1]),
     layers.ItemCandidates: (lambda: (items(), 3), contrast),
-    layers.ItemEmbedding: (lambda: (CATALOG, DIM), lambda layer, ids: layer(ids)),
+    layers.ItemEmbedding: (lambda: (CATALOG, DIM, True, True), lambda layer, ids: layer(ids)),
     layers.ItemMasker: (lambda: (0.5, 9), lambda layer, ids: embed(layer(ids)[0])),
     layers.MIMHead: (lambda: (2, True), lambda layer, ids: layer(embed(ids), embed(ids))),
+    layers.NextCategoryObjective: (
+        lambda: (layers.ItemEmbedding(CATALOG, DIM, use_categories=True), 2, "sampled_softmax", 3),
+        lambda layer, ids: layer(layer.item_embedding(ids), ids),
+    ),
     layers.NextItemObjective: (
         lambda: (items(), "sampled_softmax", 3),
         lambda layer, ids: layer(layer.item_embedding(ids), ids),

@@ -19,3 +19,15 @@ def test_attributes_are_added_at_one_size_however_they_are_looked_up():
 
 def test_attributes_can_be_left_out():
     assert len(ItemEmbedding(CATALOG, use_attributes=False).weights) == 1
+
+
+def test_levels_add_up_and_may_be_read_without_being_scored():
+    paths = {"a": ["x", "sale"], "b": ["y", None], "c": [None, "sale"]}
+    catalog = Catalog("abc", categories=paths)
+    for score_ids_only, scored in (False, [1011, 22, 103]), (True, [1, 2, 3]):
+        layer = ItemEmbedding(catalog, 1, use_categories=True, score_ids_only=score_ids_only)
+        layer.set_weights([np.array([[0, 0, 1, 2, 3]]).T, np.array([[7, 10, 20, 100, 1000]]).T])
+        ids = catalog.encode("abc")
+        assert array(layer(ids)).ravel().tolist() == [1011, 22, 103]
+        assert array(layer.table())[2:, 0].tolist() == scored
+        assert array(layer.embed_together(ids, ids[:1])[0]).ravel().tolist() == scored

@@ -5,7 +5,7 @@ import pytest
 from keras import ops
 
 from kseqrec import Catalog
-from kseqrec.layers import ItemEmbedding, NextItemObjective
+from kseqrec.layers import DomainWeights, ItemEmbedding, NextCategoryObjective, NextItemObjective
 from tests.helpers import array, ints
 
 STATES = np.ones((1, 2, 1), "float32")
@@ -66,3 +66,32 @@ def test_the_sampled_softmax_estimates_the_full_one():
 def test_bad_settings_are_refused():
     with pytest.raises(ValueError, match="loss='hinge' is unknown"):
         NextItemObjective(items_that_score(0, 0), "hinge")
+
+
+def test_each_targets_loss_is_scaled_by_its_domains_weight():
+    weights = DomainWeights(Catalog(range(3), domains={0: "books", 1: "films", 2: "films"}))
+    weights.factors.assign([0.5, 2.0])
+    objective = NextItemObjective(items_that_score(*np.log([4, 2, 2])))
+    target_ids = ints([[2, 3, 0]])
+    loss = objective(np.ones((1, 3, 1), "float32"), target_ids, weights(target_ids))
+    assert float(loss) == pytest.approx((0.5 * math.log(2) + 2 * math.log(4)) / 2)
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["the embedding's vectors", "its own"])
+@pytest.mark.parametrize(("loss", "expected"), [("softmax", 6 / 10), ("bpr", 6 / 8)])
+def test_a_level_ranks_its_own_categories_and_skips_items_without_one(shared, loss, expected):
+    paths = {"a": ["x", "sale"], "b": ["y", "sale"], "c": ["y", "top"], "d": ["y"]}
+    embedding = ItemEmbedding(Catalog("abcd", categories=paths), 1, use_categories=shared)
+    objective = NextCategoryObjective(embedding, level=2, loss=loss)
+    if shared:
+        embedding.category_vectors.assign(np.log([[50, 50, 50, 2, 6, 2]]).T)
+    else:
+        objective.vectors.assign(np.log([[2, 6, 2]]).T)
+    for _ in range(5):
+        found = objective(STATES, embedding.catalog.encode("bd")[None])
+        assert float(found) == pytest.approx(-math.log(expected))
+
+
+def test_a_level_that_the_catalogue_lacks_is_refused():
+    with pytest.raises(ValueError, match="level=1, but the catalogue has 0 levels"):
+        NextCategoryObjective(items_that_score(0, 0))

@@ -11,10 +11,15 @@ import tensorflow as tf
 
 import kseqrec
 from kseqrec.data import EventLog
-from kseqrec.models import CL4SRec, S3Rec, S3RecPretrainer, SASRec
+from kseqrec.models import CGRec, CL4SRec, S3Rec, S3RecPretrainer, SASRec
 from tests.helpers import SKUS, SMALL, array, ints, run_python, scramble
 
-CATALOG = kseqrec.Catalog("abcde", {"a": "xy", "b": "y", "c": "z"})
+CATALOG = kseqrec.Catalog(
+    "abcde",
+    {"a": "xy", "b": "y", "c": "z"},
+    domains=dict(zip("abcde", "ppqqq", strict=True)),
+    categories={"a": ["s"], "b": ["t"], "c": ["s"]},
+)
 MODELS = {
     "sasrec": partial(SASRec, num_negatives=3),
     "sasrec softmax": partial(SASRec, loss="softmax"),
@@ -22,6 +27,8 @@ MODELS = {
     "s3rec paper": partial(S3Rec, preset="paper"),
     "cl4srec": partial(CL4SRec, augmenter=kseqrec.layers.SequenceAugmenter(crop=0.2, reorder=0)),
     "cl4srec paper": partial(CL4SRec, preset="paper"),
+    "cgrec": partial(CGRec, num_negatives=3, level_weight=0.3),
+    "cgrec paper": partial(CGRec, preset="paper"),
     "pretrainer": partial(S3RecPretrainer, mask_rate=0.0),
     "pretrainer paper": partial(S3RecPretrainer, preset="paper", task_weights={"aap": 0}),
 }
@@ -161,7 +168,9 @@ def test_the_paper_preset():
 def test_mixed_precision_trains_and_ranks(simulated):
     keras.config.set_dtype_policy("mixed_bfloat16")
     try:
-        models = [make(simulated.catalog, **SMALL) for make in (SASRec, S3RecPretrainer, CL4SRec)]
+        models = [
+            make(simulated.catalog, **SMALL) for make in (SASRec, S3RecPretrainer, CL4SRec, CGRec)
+        ]
     finally:
         keras.config.set_dtype_policy("float32")
     batch = next(iter(simulated.to_dataset(2)))

@@ -1,0 +1,53 @@
+"""How much each domain's targets count in the loss."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kseqrec.catalog import Catalog
+from kseqrec.layers.common import Layer, Shape, Tensor, as_ids, serializable
+
+
+@serializable
+class DomainWeights(Layer):
+    """Give each target the weight of its domain, as an objective's `sample_weight`; padding 0.
+
+    Weights start at 1, and `ShapleyReweighter` moves them during `fit`. They are variables of the
+    model, so a change compiles nothing, and they are saved and restored with it.
+
+    Args:
+        catalog: The items and their domains.
+
+    Attributes:
+        factors: The weights, in the order of `catalog.domains`. You may assign them yourself.
+        shapley_values: The moving average from which `ShapleyReweighter` makes them.
+
+    Example:
+        >>> catalog = Catalog(["jam", "saw"], domains={"jam": "food", "saw": "tools"})
+        >>> weights = DomainWeights(catalog)
+        >>> _ = weights.factors.assign([0.5, 1.5])
+        >>> ops.convert_to_numpy(weights(catalog.encode(["saw", "jam", "unknown"]))).tolist()
+        [1.5, 0.5, 0.0]
+    """
+
+    config_keys = ("catalog",)
+
+    def __init__(self, catalog: Catalog, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        catalog.require_domains()
+        self.catalog = catalog
+        self.factors = self._add_state("factors", 1.0)
+        self.shapley_values = self._add_state("shapley_values", 1 / len(catalog.domains))
+        self.built = True
+
+    def call(self, target_ids: Tensor) -> Tensor:
+        domain_ids = ops.take(self.catalog.domain_ids, as_ids(target_ids))
+        return ops.take(ops.pad(self.factors, [(1, 0)]), domain_ids)
+
+    def compute_output_shape(self, target_ids_shape: Shape) -> Shape:
+        return target_ids_shape
+
+    def _add_state(self, name: str, value: float) -> Tensor:
+        shape, start = (len(self.catalog.domains),), keras.initializers.Constant(value)
+        return self.add_weight(shape=shape, initializer=start, trainable=False, name=name)
