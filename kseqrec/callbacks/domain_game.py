@@ -1,0 +1,121 @@
+"""CGRec's game: how well a model predicts next items from the events of some domains alone."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from kseqrec.catalog import FIRST_ITEM_ID, Indices
+from kseqrec.data import EventLog
+from kseqrec.data.packing import pack
+from kseqrec.layers.common import Tensor, as_rows
+from kseqrec.layers.objective import info_nce
+from kseqrec.models.backbone import accepts, reads_packed
+from kseqrec.ranking.top_k import head_of, scoring_table
+
+NUM_NEGATIVES = 256
+
+Batch = dict[str, Indices]
+Floats = NDArray[np.floating[Any]]
+
+
+class DomainGame:
+    """Deals batches of a log, on which any coalition of domains can then be scored.
+
+    A coalition's history is the real one without the other domains' events. Each target is
+    predicted from the last event before it that is left, and by popularity if there is none.
+    Against a uniform guess any event at all would be a gain, and a large domain would be paid
+    just for being there.
+    """
+
+    def __init__(self, model: keras.Model, log: EventLog, batch_size: int) -> None:
+        self._backbone = backbone = model.backbone
+        log = log.with_catalog(backbone.catalog)
+        if log.lengths.max(initial=0) < 2:
+            raise ValueError("No user of this log has two events that the model knows.")
+        self._rows = pack(log.item_ids, log.offsets, backbone.max_length, reads_packed(backbone))
+        self._batch_size = min(batch_size, len(self._rows["item_ids"]))
+        counts = log.item_counts + 1
+        self._popularity = counts / counts.sum()
+        self._scorer = TargetScorer(model)
+
+    def deal(self, random: np.random.Generator) -> tuple[Batch, Callable[[list[int]], Floats]]:
+        """Return a random batch, and a function from `domain_ids` to its targets' log-likelihoods.
+
+        All coalitions meet the same negatives, so most of the noise cancels in their differences.
+        """
+        rows = random.choice(len(self._rows["item_ids"]), self._batch_size, replace=False)
+        batch = {name: table[rows] for name, table in self._rows.items()}
+        target_ids, is_target = batch["target_ids"], batch["target_ids"] >= FIRST_ITEM_ID
+        negative_ids, shifts = self._draw_negatives(random)
+        vectors = ops.convert_to_numpy(scoring_table(self._backbone))
+        candidates = {
+            "target_ids": target_ids,
+            "targets": vectors[target_ids],
+            "negative_ids": negative_ids,
+            "negatives": vectors[negative_ids],
+            "shifts": shifts.astype(np.float32),
+        }
+        domains = self._backbone.catalog.domain_ids[batch["item_ids"]]
+        guesses: Floats = np.log(self._popularity[target_ids[is_target] - FIRST_ITEM_ID])
+
+        def log_likelihoods(domain_ids: list[int]) -> Floats:
+            histories, has_past = _keep_events(batch, np.isin(domains, domain_ids))
+            if not has_past.any():
+                return guesses
+            scores = self._scorer.predict_on_batch({**histories, **candidates})
+            return np.where(has_past[is_target], scores[is_target], guesses)
+
+        return batch, log_likelihoods
+
+    def _draw_negatives(self, random: np.random.Generator) -> tuple[Indices, Floats]:
+        """Return items, and the log of how often each is expected among them."""
+        count = len(self._popularity)
+        if count <= NUM_NEGATIVES:
+            return FIRST_ITEM_ID + np.arange(count, dtype=np.int32), np.zeros(count)
+        places = random.choice(count, NUM_NEGATIVES, p=self._popularity).astype(np.int32)
+        return FIRST_ITEM_ID + places, np.log(NUM_NEGATIVES * self._popularity[places])
+
+
+def _keep_events(batch: Batch, is_kept: NDArray[np.bool_]) -> tuple[Batch, NDArray[np.bool_]]:
+    """Return the rows of the kept events, and which positions have one of those in their past.
+
+    Gaps are closed, as if the other events had never happened. `sources` has the column to which
+    each position's latest kept event has moved.
+    """
+    order = np.argsort(~is_kept, axis=1, kind="stable")
+    item_ids, segment_ids = (
+        np.take_along_axis(batch[name] * is_kept, order, axis=1)
+        for name in ("item_ids", "segment_ids")
+    )
+    counts = is_kept.cumsum(axis=1, dtype=np.int32)
+    sources = np.maximum(counts - 1, 0)
+    is_same_history = np.take_along_axis(segment_ids, sources, axis=1) == batch["segment_ids"]
+    histories = {"item_ids": item_ids, "segment_ids": segment_ids, "sources": sources}
+    return histories, is_same_history & (counts > 0)
+
+
+class TargetScorer(keras.Model):
+    """One pass of the game. As a model of its own, Keras compiles it, once, on any backend."""
+
+    def __init__(self, model: keras.Model) -> None:
+        super().__init__(dtype="float32")
+        self.scored = model
+        self.built = True
+        self.compile(optimizer=None, jit_compile=model.jit_compile, run_eagerly=model.run_eagerly)
+
+    def call(self, batch: dict[str, Tensor]) -> Tensor:
+        backbone = self.scored.backbone
+        segments = {"segment_ids": batch["segment_ids"]} if accepts(backbone, "segment_ids") else {}
+        states = backbone(batch["item_ids"], **segments)
+        num_rows, width = batch["sources"].shape
+        sources = ops.arange(num_rows, dtype="int32")[:, None] * width + batch["sources"]
+        states = ops.take(as_rows(states), ops.ravel(sources), axis=0)
+        queries = ops.cast(head_of(self.scored)(states), "float32")
+        positive = ops.sum(queries * as_rows(batch["targets"]), axis=-1)
+        negatives = ops.matmul(queries, ops.transpose(batch["negatives"])) - batch["shifts"]
+        is_target = ops.equal(ops.ravel(batch["target_ids"])[:, None], batch["negative_ids"])
+        return -ops.reshape(info_nce(positive, negatives, is_target), (num_rows, width))

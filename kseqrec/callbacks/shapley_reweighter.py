@@ -1,0 +1,133 @@
+"""Weight each domain's loss by how much its events help to predict."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from kseqrec.callbacks.domain_game import DomainGame
+from kseqrec.callbacks.shapley import Coalition, count_coalitions, shapley_values
+from kseqrec.data import EventLog
+from kseqrec.layers import DomainWeights
+
+_MIN_STEPS = 50
+
+
+class ShapleyReweighter(keras.callbacks.Callback):
+    """Give more weight to the domains whose events help the model most (Park et al., 2023).
+
+    Every so many steps it plays a game on one batch: the players are the domains, and a
+    coalition's value is the mean log-likelihood of the targets given only its events. A moving
+    average of the Shapley values then sets the model's `DomainWeights` to D * softmax(average / T).
+
+    Each epoch's logs get that average as `shapley/<domain>` and the weight as `weight/<domain>`.
+    List this callback before `TensorBoard` or `CSVLogger`, and they record both. All state is in
+    the model, so a new callback carries on where a saved model stopped.
+
+    Args:
+        train: `split.train`, from which it draws its batches.
+        batch_size: Rows in such a batch; as a rule, as many as training has.
+        every: Steps between games. By default 50, or twice a game's passes of the encoder if that
+            is more, which keeps the games to about a tenth of the training time.
+        momentum: The share of the average that a game leaves in place.
+        temperature: T. A lower one spreads the weights further.
+        permutations: How many orders a game samples where there are more than 6 domains.
+        own_targets: Count only a coalition's own targets, as the paper does. A large domain then
+            looks harmful just for having more of them.
+        seed: Fixes the batches, negatives and orders.
+    """
+
+    def __init__(
+        self,
+        train: EventLog,
+        batch_size: int = 32,
+        every: int | None = None,
+        momentum: float = 0.8,
+        temperature: float = 1.0,
+        permutations: int = 2,
+        own_targets: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        if not isinstance(train, EventLog):
+            raise TypeError("`ShapleyReweighter` draws its own batches; pass it `split.train`.")
+        if min(batch_size, permutations, 1 if every is None else every) < 1:
+            raise ValueError(f"{batch_size=}, {every=} and {permutations=} must be at least 1.")
+        if not (0 <= momentum < 1 and temperature > 0):
+            raise ValueError(
+                f"Needs 0 <= momentum < 1 and temperature > 0: {momentum}, {temperature}."
+            )
+        self.train = train
+        self.batch_size = batch_size
+        self.every = every
+        self.momentum = momentum
+        self.temperature = temperature
+        self.permutations = permutations
+        self.own_targets = own_targets
+        self.seed = seed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy, as Keras Tuner makes for each trial, takes the settings and no model.
+        names = "train batch_size every momentum temperature permutations own_targets seed"
+        return type(self), tuple(getattr(self, name) for name in names.split())
+
+    def set_model(self, model: keras.Model) -> None:
+        if model is not self._model:
+            self._layers = [x for x in model._flatten_layers() if isinstance(x, DomainWeights)]
+            if not self._layers:
+                model.backbone.catalog.require_domains()
+                raise ValueError(
+                    "No objective of this model takes domain weights. Call one with "
+                    "`sample_weight=DomainWeights(catalog)(target_ids)`."
+                )
+            self._game = DomainGame(model, self.train, self.batch_size)
+            self._domains = self._layers[0].catalog.domains
+            passes = count_coalitions(len(self._domains), self.permutations)
+            self._interval = self.every or max(_MIN_STEPS, 2 * passes)
+        super().set_model(model)
+
+    def on_epoch_begin(self, epoch: int, logs: dict[str, float] | None = None) -> None:
+        # The optimiser's count is saved with the model, so a resumed run plays the same games.
+        self._steps_before = int(ops.convert_to_numpy(self.model.optimizer.iterations))
+        self._games = self._steps_before // self._interval
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float] | None = None) -> None:
+        if (games := (self._steps_before + batch + 1) // self._interval) > self._games:
+            self._games = games
+            self._update(self.measure(np.random.default_rng([self.seed, games])))
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float] | None = None) -> None:
+        layer = self._layers[0]
+        for kind, values in (("shapley", layer.shapley_values), ("weight", layer.factors)):
+            names = (f"{kind}/{domain}" for domain in self._domains)
+            if logs is not None:
+                logs.update(zip(names, ops.convert_to_numpy(values).tolist(), strict=True))
+
+    def measure(self, random: np.random.Generator) -> NDArray[np.float64]:
+        """Play one game with the model that is set, and return each domain's Shapley value."""
+        # On JAX, reading `self.model` also fetches its variables from the training loop.
+        domain_ids = self.model.backbone.catalog.domain_ids
+        batch, log_likelihoods = self._game.deal(random)
+        read, wanted = (domain_ids[batch[name]] for name in ("item_ids", "target_ids"))
+        wanted = wanted[wanted > 0]
+        # A domain that is not in the batch adds exactly nothing, and needs no pass to show it.
+        players = np.union1d(read[read > 0], wanted)
+
+        def value(coalition: Coalition) -> float:
+            members = players[list(coalition)].tolist()
+            counted = np.isin(wanted, members) if self.own_targets else 1
+            return float(np.mean(log_likelihoods(members) * counted))
+
+        values = np.zeros(len(self._domains))
+        values[players - 1] = shapley_values(value, len(players), self.permutations, random)
+        return values
+
+    def _update(self, values: NDArray[np.float64]) -> None:
+        before = ops.convert_to_numpy(self._layers[0].shapley_values)
+        average = self.momentum * before + (1 - self.momentum) * values
+        shares = np.exp((average - average.max()) / self.temperature)
+        for layer in self._layers:
+            layer.shapley_values.assign(average)
+            layer.factors.assign(shares / shares.mean())
