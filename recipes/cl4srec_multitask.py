@@ -8,14 +8,12 @@ With no argument it runs on the demo set, a grocery log. For your own log:
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import common  # First, since it quiets TensorFlow.
 import keras
 import pandas as pd
-from matplotlib.figure import Figure
+import plots
 
 from kseqrec.layers import SequenceAugmenter
 from kseqrec.models import CL4SRec
@@ -58,8 +56,7 @@ def train(
 def sweep(args: argparse.Namespace) -> None:
     args.summary = "state"  # A mean of item vectors cannot see a reorder.
     experiment = common.Experiment(args)
-    args.out.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="sweep-", dir=args.out))  # Earlier sweeps stay.
+    folder = experiment.new_folder("sweep")
     table = pd.DataFrame(index=pd.Index(sorted(set(args.sweep or PAPER_RATES)), name="rate"))
     _, table["λ = 0"] = train(experiment, weight=0)
     for operator in OPERATORS:
@@ -68,19 +65,8 @@ def sweep(args: argparse.Namespace) -> None:
             _, table.loc[rate, operator] = train(experiment, args.weight, **alone)
             table.to_csv(folder / "sweep.csv")  # A sweep is long, and may be cut short.
             keras.utils.clear_session()
-    plot(table).savefig(folder / "sweep.png", dpi=150)
+    plots.sweep(table, folder / "sweep.png")
     print(f"\nValidation NDCG@10\n{table.round(4).to_string()}\n\nThe plot is in {folder}.")
-
-
-def plot(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for operator, marker in zip(OPERATORS, "os^", strict=True):
-        axes.plot(table[operator], marker=marker, label=operator)
-    axes.axhline(table["λ = 0"].iloc[0], color="grey", linestyle="--", label="λ = 0")
-    axes.set(xlabel="The operator's rate", ylabel="Validation NDCG@10", xlim=(0, 1))
-    axes.legend()
-    return figure
 
 
 def parse_args() -> argparse.Namespace:

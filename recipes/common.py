@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,12 @@ import keras
 import pandas as pd
 
 import kseqrec
+from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
 from kseqrec.data import EventLog
+
+
+def column_names(text: str) -> list[str]:
+    return text.split(",")
 
 
 def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
@@ -22,7 +28,7 @@ def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--events", type=Path, help="a log with user, item and timestamp columns")
     add("--items", type=Path, help="a table of the items' attributes")
-    add("--attributes", type=lambda text: text.split(","), help="its columns to use: brand,tags")
+    add("--attributes", type=column_names, help="its columns to use: brand,tags")
     for column in ("user", "item", "time"):
         add(f"--{column}", help=f"the {column} column, if its name is not a usual one")
     add("--time-format", help="for dates that could be read in two ways: '%%d/%%m/%%Y'")
@@ -33,45 +39,71 @@ def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
 
 
 def read_data(args: argparse.Namespace) -> EventLog:
+    names = ("items", "attributes", "domain", "hierarchy", "user", "item", "time", "time_format")
+    flags = {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
     if args.events is None:
-        if args.items or args.attributes:
-            sys.exit("--items and --attributes describe the log in --events, which is missing.")
+        if flags:
+            sys.exit(f"--{next(iter(flags))} describes the log in --events, which is missing.")
         return kseqrec.datasets.load_demo()
     try:
-        names = {name: getattr(args, name) for name in ("user", "item", "time", "time_format")}
-        return kseqrec.read_events(args.events, args.items, args.attributes, **names)
+        return kseqrec.read_events(args.events, **flags)
     except (OSError, ValueError) as error:
         sys.exit(str(error))
 
 
-def make_dataset(log: EventLog, seed: int) -> Any:
+def batch_size_for(log: EventLog) -> int:
     # A small log gets small batches, so that an epoch still has some thirty steps.
-    return log.to_dataset(batch_size=min(max(len(log) // 1500, 1), 32), seed=seed)
+    return min(max(len(log) // 1500, 1), 32)
 
 
 class Experiment:
-    """A log in which each user's last event is for testing, and the one before for validation."""
+    """A log in which each user's last event is for testing, and the one before for validation.
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    With `by_domain`, targets are ranked within their domain. Each domain then needs enough of
+    them, so a log of few users holds out several events of each.
+    """
+
+    def __init__(self, args: argparse.Namespace, by_domain: bool = False) -> None:
         self.args = args
         self.data = read_data(args)
-        self.split = self.data.leave_one_out()
+        count = min(1 + 20_000 // len(self.data.users), 50) if by_domain else 1
+        self.split = self.data.leave_last(count)
         if not len(self.split.validation):
             sys.exit("No user has three events: one to train on, one to validate and one to test.")
         # Where people often take an item again, hiding what they have seen would hide the answer.
         self.exclude_seen = self.split.train.repeat_rate < 0.1
+        self.ranking: dict[str, Any] = {"exclude_seen": self.exclude_seen, "by_domain": by_domain}
         print(self.data)
         print(f"Seen items are {'left out' if self.exclude_seen else 'recommended too'}.")
 
-    def fit(self, model: keras.Model, epochs: int, validate: bool = True) -> dict[str, list[float]]:
-        """Train a model. With `validate`, keep the epoch that ranks the validation targets best."""
-        dataset = make_dataset(self.split.train, self.args.seed)
-        best_epoch = kseqrec.callbacks.RankingMetrics(
-            self.split.validation, every=10, patience=20, exclude_seen=self.exclude_seen
-        )
+    def fit(
+        self,
+        model: keras.Model,
+        epochs: int,
+        validate: bool = True,
+        reweight: bool = False,
+        verbose: int = 1,
+    ) -> dict[str, list[float]]:
+        """Train a model on the events of its items.
+
+        With `validate`, keep the epoch that ranks the validation targets best. With `reweight`,
+        weight the domains by their Shapley values.
+        """
+        train, validation = self.split.train.with_catalog(model.catalog), self.split.validation
+        dataset = train.to_dataset(batch_size_for(train), seed=self.args.seed)
+        callbacks = [keras.callbacks.ProgbarLogger()] if verbose else []
+        if validate:
+            known = validation.keep_targets(model.catalog.encode(validation.targets) > 0)
+            callbacks.insert(0, RankingMetrics(known, every=10, patience=20, **self.ranking))
+        if reweight:  # After the progress bar, which has no room for two figures a domain.
+            callbacks.append(ShapleyReweighter(train, batch_size_for(train), seed=self.args.seed))
         model.compile(kseqrec.models.make_optimizer(epochs * len(dataset), self.args.preset))
-        callbacks = [best_epoch] if validate else []
-        return dict(model.fit(dataset, epochs=epochs, callbacks=callbacks).history)
+        return dict(model.fit(dataset, epochs=epochs, callbacks=callbacks, verbose=verbose).history)
+
+    def new_folder(self, prefix: str) -> Path:
+        """Make a folder for a study's results. Those of earlier studies stay."""
+        self.args.out.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=self.args.out))
 
     def compare(self, models: dict[str, keras.Model]) -> pd.DataFrame:
         """Score models and the baseline: on all items, and on 99 negatives as papers do."""
@@ -93,16 +125,18 @@ class Experiment:
         print(f"\n{metrics.round(4).to_string()}")
         return metrics
 
-    def show_user(self, model: keras.Model) -> None:
+    def show_user(self, model: keras.Model, domain: str | None = None) -> None:
         user = self.data.users[self.data.lengths.argmax()]
         history = self.data.history(user)
-        best = kseqrec.recommend(model, [history], k=10, exclude_seen=self.exclude_seen)["item"]
-        for heading, items in (f"User {user} last took", history[-10:]), ("Recommended", best):
+        best = kseqrec.recommend(model, [history], exclude_seen=self.exclude_seen, domain=domain)
+        title = "Recommended" if domain is None else f"Recommended in {domain}"
+        for heading, items in (f"User {user} last took", history[-10:]), (title, best["item"]):
             print(f"\n{heading}:", *map(self.data.catalog.name_of, items), sep="\n  ")
 
-    def export(self, model: keras.Model, metrics: pd.DataFrame) -> None:
+    def export(self, model: keras.Model, metrics: pd.DataFrame) -> Path:
         """The SavedModel takes and returns your own ids, and needs no Python."""
         version = kseqrec.export(model, self.args.out, exclude_seen=self.exclude_seen)
         model.save(version / "model.keras")
         metrics.to_csv(version / "metrics.csv")
         print(f"\nThe SavedModel is in {version}, with model.keras and metrics.csv.")
+        return version

@@ -40,7 +40,9 @@ def run_small(eagerly, tmp_path, monkeypatch, capsys):
     rows = [(u, (u + t) % 9, t) for u in range(60) for t in range(4 if u % 2 else 8)]
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "recipes")
-    pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("small.csv", index=False)
+    events = pd.DataFrame(rows, columns=["user", "item", "time"])
+    shops = events["item"].map(lambda item: "=1+1" if item % 2 else r"$\oops$")
+    events.assign(shop=shops, shelf=events["item"] // 3).to_csv("small.csv", index=False)
 
     def run(recipe, flags):
         monkeypatch.setattr("sys.argv", [recipe, "--events", "small.csv", *flags.split()])
@@ -89,3 +91,33 @@ def test_the_churn_classifier_is_saved_and_reads_plain_ids(run_small, tmp_path):
     assert "50% of these users" in run_small("reuse_layers", "--pretrain-epochs 1 --epochs 1")
     (path,) = tmp_path.glob("saved_models/churn/*/churn.keras")
     assert 0 < float(kseqrec.load(path)(np.array([[0, 5, 6]]))[0, 0]) < 1
+
+
+def test_cgrec_reports_each_domain_and_keeps_its_name_as_text(run_small, tmp_path):
+    printed = run_small("cgrec_cross_domain", "--domain shop --hierarchy shelf --epochs 1")
+    assert "Recommended in " in printed
+    version = tmp_path / "saved_models" / "cgrec" / "1"
+    metrics = pd.read_csv(version / "metrics.csv", index_col=[0, 1]).xs("CGRec", level="model")
+    assert metrics["count"].to_dict() == {r"in $\oops$": 35, "in =1+1": 25, "all": 60}
+    assert (version / "weights.png").read_bytes().startswith(b"\x89PNG")
+    assert len(kseqrec.load(version / "model.keras").catalog.levels) == 2
+
+
+def test_the_domain_studies_tabulate_and_plot_each_variant(run_small, tmp_path, monkeypatch):
+    monkeypatch.setattr("domain_studies.MIN_TARGETS", 30)
+    flags = "--domain shop --epochs 1 --seeds 1 --study alone ablation"
+    assert "under 30 targets: =1+1" in run_small("cgrec_cross_domain", flags)
+    (folder,) = (tmp_path / "saved_models" / "cgrec").iterdir()
+    runs = pd.read_json(folder / "runs.json")
+    assert runs["variant"].tolist() == ["alone", "joined", "hierarchy", "re-weighting", "both"]
+    assert set(runs["targets"]) == {35}
+    assert {path.name for path in folder.glob("*.png")} == {"alone.png", "ablation.png"}
+
+
+def test_a_verdict_on_joining_needs_more_than_the_seeds_spread(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "recipes")
+    from domain_studies import tabulate
+
+    means = pd.DataFrame({"alone": 0.5, "both": [0.6, 0.53, 0.4]})
+    lines = tabulate(means, means * 0 + 0.02).splitlines()
+    assert [line.split()[-1] for line in lines[-3:]] == ["helps", "unclear", "hurts"]

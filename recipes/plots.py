@@ -1,0 +1,65 @@
+"""The recipes' figures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_COLOURS = 10
+
+
+def sweep(table: pd.DataFrame, path: Path) -> None:
+    """Plot each operator's column over the rates, beside the first column's level."""
+    baseline, *operators = table.columns
+    with _figure(path, 6, 3.6) as axes:
+        for operator, marker in zip(operators, "os^", strict=True):
+            axes.plot(table[operator], marker=marker, label=operator)
+        axes.axhline(table[baseline].iloc[0], color="grey", linestyle="--", label=baseline)
+        axes.set(xlabel="The operator's rate", ylabel="Validation NDCG@10", xlim=(0, 1))
+        axes.legend()
+
+
+def domain_weights(weights: pd.DataFrame, path: Path) -> None:
+    """Plot a column for each domain over the epochs. Those that end furthest from 1 are named."""
+    final = weights.iloc[-1]
+    named = final[(final - 1).abs().nlargest(MAX_COLOURS).index].sort_values(ascending=False).index
+    with _figure(path, 8, 4) as axes:
+        lines, labels = axes.plot(weights[named]), list(named)
+        if others := len(final) - len(named):
+            lines += axes.plot(weights.drop(columns=named), color="lightgrey", zorder=0)[:1]
+            labels.append(f"{others} more")
+        axes.set(xlabel="Epoch", ylabel="The domain's weight in the loss")
+        axes.locator_params("x", integer=True)
+        axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def gains(means: pd.DataFrame, spreads: pd.DataFrame, path: Path) -> None:
+    """Plot how each column differs from the first, in each domain, with the seeds' spread."""
+    baseline, *others = means.columns
+    percent = 100 / means[baseline].where(means[baseline] > 0)
+    rows, height = np.arange(len(means)), 0.8 / len(others)
+    with _figure(path, 7, 1.4 + 0.2 * len(others) * len(means)) as axes:
+        for number, name in enumerate(others):
+            places = rows - 0.4 + (number + 0.5) * height
+            change = means[name] * percent - 100
+            axes.barh(places, change, height, xerr=spreads[name].fillna(0) * percent, label=name)
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.set_yticks(rows, means.index)
+        axes.set(xlabel=f"Test NDCG@10, % above '{baseline}'", ylim=(len(means) - 0.5, -0.5))
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+
+
+@contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator["Axes"]:
+    from matplotlib import figure, rc_context  # Slow to load, and most runs draw nothing.
+
+    with rc_context({"text.parse_math": False}):  # A "$" in a domain's name is no formula.
+        drawing = figure.Figure(figsize=(width, height), layout="constrained")
+        yield drawing.subplots()
+        drawing.savefig(path, dpi=150)
