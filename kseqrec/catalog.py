@@ -191,7 +191,7 @@ class Catalog:
 
     def _known(self, by_item: Mapping[Any, Any] | None) -> dict[str, Any]:
         pairs = () if by_item is None else by_item.items()
-        return {str(item): value for item, value in pairs if item in self and value is not None}
+        return {str(item): value for item, value in pairs if item in self and not _is_gap(value)}
 
     @cached_property
     def _ids(self) -> NDArray[np.object_]:
@@ -203,13 +203,19 @@ class Catalog:
         if not self.domains:
             return paths
         # A tree's top level is often the domain over again.
-        repeats = all(path[0] in ("", self._domains[item]) for item, path in paths.items() if path)
+        tops = {(path[0], self._domains[item]) for item, path in paths.items() if path}
+        repeats = all(top.casefold() in ("", domain.casefold()) for top, domain in tops)
         return {item: (self._domains[item], *path[repeats:]) for item, path in paths.items()}
+
+
+def _is_gap(value: object) -> bool:
+    """Tell None, and NumPy's and pandas' marks for a missing value."""
+    return not isinstance(value, Iterable) and str(value) in ("None", "nan", "<NA>")
 
 
 def _as_path(categories: Sequence[object]) -> CategoryPath:
     given = [categories] if isinstance(categories, str) else categories
-    path = ["" if name is None else str(name) for name in given]
+    path = ["" if _is_gap(name) else str(name) for name in given]
     while path and not path[-1]:
         path.pop()
     if len(path) > MAX_LEVELS:

@@ -66,8 +66,9 @@ class Experiment:
     def __init__(self, args: argparse.Namespace, by_domain: bool = False) -> None:
         self.args = args
         self.data = read_data(args)
-        count = min(1 + 20_000 // len(self.data.users), 50) if by_domain else 1
-        self.split = self.data.leave_last(count)
+        # Each target has its own copy of a history, hence the second bound.
+        count = 1 + min(20_000 // len(self.data.users), 5_000_000 // len(self.data), 49)
+        self.split = self.data.leave_last(count if by_domain else 1)
         if not len(self.split.validation):
             sys.exit("No user has three events: one to train on, one to validate and one to test.")
         # Where people often take an item again, hiding what they have seen would hide the answer.

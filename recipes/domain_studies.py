@@ -92,7 +92,9 @@ def tabulate(means: pd.DataFrame, spreads: pd.DataFrame) -> str:
     table += spreads.map(" ± {:.4f}".format)
     notes = "Test NDCG@10 within the domain: the seeds' mean and standard deviation.\n"
     if "alone" in means:
-        gain, doubt = means["both"] - means["alone"], spreads["both"] + spreads["alone"]
-        table["joining"] = np.select([gain > doubt, gain < -doubt], ["helps", "hurts"], "unclear")
-        notes += "A verdict needs 'both' and 'alone' to differ by more than their two deviations.\n"
+        for variant in STUDIES["alone"][1:]:
+            gain, doubt = means[variant] - means["alone"], spreads[variant] + spreads["alone"]
+            verdicts = np.select([gain > doubt, gain < -doubt], ["better", "worse"], "level")
+            table[f"{variant} v. alone"] = verdicts
+        notes += "Two means are level if they differ by less than their deviations together.\n"
     return f"{notes}\n{table.to_string()}\n"

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from kseqrec import Catalog
@@ -34,8 +36,8 @@ def test_an_empty_catalogue_is_refused():
 
 SHOPS = Catalog(
     ["case", "jam", "lead", "saw", "stray"],
-    domains={"case": "phones", "lead": "phones", "jam": "food", "saw": "tools"},
-    categories={"case": ["extras", "soft"], "lead": [None, "soft"], "saw": ["extras", None]},
+    domains={"case": "phones", "lead": "phones", "jam": "food", "saw": "tools", "stray": math.nan},
+    categories={"case": ["extras", "soft"], "lead": [None, "soft"], "saw": ["extras", math.nan]},
 )
 
 
@@ -56,7 +58,7 @@ def test_paths_differ_in_depth_and_a_name_under_two_parents_is_two_categories():
 
 
 def test_a_top_level_that_repeats_the_domains_and_an_empty_level_are_left_out():
-    paths = {"a": ["x", None, "p"], "b": ["y", None, "q"]}
+    paths = {"a": ["x", None, "p"], "b": ["Y", None, "q"]}
     catalog = Catalog("ab", domains={"a": "x", "b": "y"}, categories=paths)
     assert catalog.category_ids[2:].tolist() == [[1, 3], [2, 4]]
 

@@ -8,27 +8,24 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_EXACT_PLAYERS = 6
-
 Coalition = frozenset[int]
 
 
 def shapley_values(
     value: Callable[[Coalition], float],
     num_players: int,
-    permutations: int = 2,
+    permutations: int | None = None,
     random: np.random.Generator | None = None,
 ) -> NDArray[np.float64]:
     """Return what each player adds to those before it, on average over the orders of joining.
 
-    The result is exact for up to 6 players and sampled above. Either way it adds up to
-    value(all) - value(none).
+    Exact or sampled, the result adds up to value(all) - value(none).
 
     Args:
         value: What a set of players, numbered from 0, achieves. It is asked once for each set.
         num_players: How many there are.
         permutations: How many orders to sample. Every second is the one before it reversed,
-            which cancels much of the error.
+            which cancels much of the error. By default the result is exact, from all 2^n sets.
         random: Draws those orders.
 
     Example:
@@ -36,7 +33,7 @@ def shapley_values(
         [3.0, 3.0, 0.0]
     """
     value, players, values = cache(value), range(num_players), np.zeros(num_players)
-    if num_players <= MAX_EXACT_PLAYERS:
+    if permutations is None:
         for size in players:
             chance = 1 / (num_players * math.comb(num_players - 1, size))
             for before in map(frozenset, combinations(players, size)):
@@ -52,8 +49,8 @@ def shapley_values(
     return values / permutations
 
 
-def count_coalitions(num_players: int, permutations: int) -> int:
+def count_coalitions(num_players: int, permutations: int | None) -> int:
     """Return how many sets, beside the empty one, `shapley_values` asks about at most."""
-    if num_players <= MAX_EXACT_PLAYERS:
+    if permutations is None:
         return (1 << num_players) - 1
     return permutations * (num_players - 1) + 1

@@ -12,6 +12,7 @@ from kseqrec.callbacks.shapley import Coalition, count_coalitions, shapley_value
 from kseqrec.data import EventLog
 from kseqrec.layers import DomainWeights
 
+_MAX_EXACT_DOMAINS = 6
 _MIN_STEPS = 50
 
 
@@ -30,7 +31,8 @@ class ShapleyReweighter(keras.callbacks.Callback):
         train: `split.train`, from which it draws its batches.
         batch_size: Rows in such a batch; as a rule, as many as training has.
         every: Steps between games. By default 50, or twice a game's passes of the encoder if that
-            is more, which keeps the games to about a tenth of the training time.
+            is more, which keeps the games to about a tenth of the training time. Until the first
+            is due, each epoch then ends with one.
         momentum: The share of the average that a game leaves in place.
         temperature: T. A lower one spreads the weights further.
         permutations: How many orders a game samples where there are more than 6 domains.
@@ -84,21 +86,25 @@ class ShapleyReweighter(keras.callbacks.Callback):
                 )
             self._game = DomainGame(model, self.train, self.batch_size)
             self._domains = self._layers[0].catalog.domains
-            passes = count_coalitions(len(self._domains), self.permutations)
+            self._orders = self.permutations if len(self._domains) > _MAX_EXACT_DOMAINS else None
+            passes = count_coalitions(len(self._domains), self._orders)
             self._interval = self.every or max(_MIN_STEPS, 2 * passes)
         super().set_model(model)
 
     def on_epoch_begin(self, epoch: int, logs: dict[str, float] | None = None) -> None:
         # The optimiser's count is saved with the model, so a resumed run plays the same games.
-        self._steps_before = int(ops.convert_to_numpy(self.model.optimizer.iterations))
-        self._games = self._steps_before // self._interval
+        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
+        updates = int(ops.convert_to_numpy(optimizer.iterations))
+        self._first_step = self._step = updates * (optimizer.gradient_accumulation_steps or 1)
 
     def on_train_batch_end(self, batch: int, logs: dict[str, float] | None = None) -> None:
-        if (games := (self._steps_before + batch + 1) // self._interval) > self._games:
-            self._games = games
-            self._update(self.measure(np.random.default_rng([self.seed, games])))
+        before, self._step = self._step, self._first_step + batch + 1
+        if self._step // self._interval > before // self._interval:
+            self._play()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float] | None = None) -> None:
+        if self.every is None and self._step < self._interval:
+            self._play()  # Or a short run would report its starting values as findings.
         layer = self._layers[0]
         for kind, values in (("shapley", layer.shapley_values), ("weight", layer.factors)):
             names = (f"{kind}/{domain}" for domain in self._domains)
@@ -121,10 +127,11 @@ class ShapleyReweighter(keras.callbacks.Callback):
             return float(np.mean(log_likelihoods(members) * counted))
 
         values = np.zeros(len(self._domains))
-        values[players - 1] = shapley_values(value, len(players), self.permutations, random)
+        values[players - 1] = shapley_values(value, len(players), self._orders, random)
         return values
 
-    def _update(self, values: NDArray[np.float64]) -> None:
+    def _play(self) -> None:
+        values = self.measure(np.random.default_rng([self.seed, self._step]))
         before = ops.convert_to_numpy(self._layers[0].shapley_values)
         average = self.momentum * before + (1 - self.momentum) * values
         shares = np.exp((average - average.max()) / self.temperature)

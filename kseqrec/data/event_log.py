@@ -97,6 +97,7 @@ class EventLog:
 
         Each is a target, ranked from all events before it, so a log of few users still gives
         steady figures. Neither part takes more than a tenth of a history, or else one event.
+        Memory grows with `count`, as each target has its own copy of the history.
         """
         from kseqrec.data.splits import leave_last
 

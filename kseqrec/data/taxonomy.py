@@ -3,21 +3,28 @@
 Every table here is indexed by item id, and may have many rows for an item.
 """
 
+import ast
+import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kseqrec.catalog import NO_DOMAIN
-from kseqrec.data.tables import as_labels, find_column, matching_columns
+from kseqrec.data.tables import as_labels, as_text, find_column, matching_columns
 
 Tables = Sequence[pd.DataFrame]
+
+_BETWEEN_LEVELS = re.compile(r"\||-?>+")
+_BETWEEN_QUOTES = re.compile(r"""(['"])\s+(['"])""")  # NumPy prints a list without commas.
 
 
 def domains_in(tables: Tables, column: str, items: list[str]) -> dict[Any, str]:
     """Return each item's domain."""
-    labels = _by_frequency(_column(tables, "domain", column))
+    labels = _one_name_each(_labels(tables, "domain", column), column)
     if len(torn := labels.index[labels.index.duplicated()].unique()):
         raise ValueError(
             f"An item belongs to one domain, but column {column!r} puts {len(torn):,} in several: "
@@ -37,47 +44,72 @@ def categories_in(tables: Tables, columns: Sequence[str]) -> dict[Any, list[str]
     """Return each item's path. Each column is one level; a lone column may hold whole paths."""
     levels = []
     for column in columns:
-        labels = _by_frequency(_column(tables, "hierarchy", column))
-        is_rarer = labels.index.duplicated()
-        if len(torn := labels.index[is_rarer].unique()):
+        labels = _labels(tables, "hierarchy", column)
+        is_outdated = labels.index.duplicated(keep="last")
+        if len(torn := labels.index[is_outdated].unique()):
             warnings.warn(
                 f"Column {column!r} differs between the rows of {len(torn):,} items, such as "
-                f"{torn[0]!r}. Each takes its commonest value.",
+                f"{torn[0]!r}. Each takes the value of its last row.",
                 stacklevel=4,
             )
-        levels.append(labels[~is_rarer])
+        levels.append(labels[~is_outdated])
     if len(levels) == 1:
-        names = as_labels(levels[0].str.split(r"[|>]").explode())
+        split = {text: _as_path(text, columns[0]) for text in levels[0].unique()}
+        names = as_labels(levels[0].astype(object).map(split.get).explode())
     else:
-        names = pd.concat(levels, axis=1, ignore_index=True).melt(ignore_index=False)["value"]
+        table = pd.concat(map(_one_name_each, levels, columns), axis=1, ignore_index=True)
+        names = table.melt(ignore_index=False)["value"]
     paths: dict[Any, list[str]] = {}
     for item, name in names.fillna("").items():
         paths.setdefault(item, []).append(name)
     return paths
 
 
-def _column(tables: Tables, role: str, name: str) -> pd.Series:
-    """Return the filled cells of the first table that has the column. A list is joined by "|"."""
-    for table in tables:
-        if matching_columns(list(table), role, name):
-            cells = table[find_column(table.columns, role, name)]
-            if pd.api.types.is_object_dtype(cells):
-                cells = cells.map(_joined)
-            if (labels := as_labels(cells).dropna()).empty:
-                raise ValueError(f"Column {name!r} is empty. Name another with `{role}=`.")
-            return labels
-    columns = [column for table in tables for column in table]
-    raise ValueError(f"There is no column {name!r} for `{role}=`. The columns are {columns}.")
+def _labels(tables: Tables, role: str, name: str) -> pd.Series:
+    """Return each item's distinct labels, its latest last, from the first table that has any."""
+    found: list[pd.Series] = []
+    for table in (table for table in tables if matching_columns(list(table), role, name)):
+        cells = table[find_column(table.columns, role, name)]
+        if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):
+            cells = cells.astype(object).map(_unwrap)  # A list then reads as it does in a CSV file.
+        text = as_text(cells).dropna()
+        found.append(text[~text.index.isin(found[0].index)] if found else text)
+    if not found:
+        columns = [column for table in tables for column in table]
+        raise ValueError(f"There is no column {name!r} for `{role}=`. The columns are {columns}.")
+    if (labels := as_labels(pd.concat(found))).empty:
+        raise ValueError(f"Column {name!r} is empty. Name another with `{role}=`.")
+    return labels[~pd.MultiIndex.from_arrays([labels.index, labels]).duplicated(keep="last")]
 
 
-def _joined(cell: Any) -> Any:
-    if not pd.api.types.is_list_like(cell):
-        return cell
-    return "|".join("" if pd.isna(name) else str(name) for name in cell)
+def _unwrap(cell: Any) -> Any:
+    return [*map(_unwrap, cell.tolist())] if isinstance(cell, np.ndarray) else cell
 
 
-def _by_frequency(labels: pd.Series) -> pd.Series:
-    """Return each item's distinct labels, its commonest first."""
-    pairs = pd.DataFrame({"item": labels.index, "label": labels.array})
-    counts = pairs.groupby(["item", "label"]).size().sort_values(ascending=False, kind="stable")
-    return counts.reset_index("label")["label"]
+def _as_path(text: str, column: str) -> list[Any]:
+    if (names := _collection(text)) is None:
+        return _BETWEEN_LEVELS.split(text)
+    if not isinstance(names, list | tuple) or any(map(pd.api.types.is_list_like, names)):
+        raise ValueError(
+            f"Column {column!r} holds {text[:80]}, which is not one path. Give each item a list "
+            "of names, coarsest first, or give each level a column."
+        )
+    return list(names)
+
+
+def _one_name_each(labels: pd.Series, column: str) -> pd.Series:
+    for text in labels.unique():
+        if _collection(text) is not None:
+            raise ValueError(
+                f"Column {column!r} holds {text[:80]}; it needs one name in each cell."
+            )
+    return labels
+
+
+def _collection(text: str) -> Any:
+    """Return the list or mapping that a cell spells out, if it does."""
+    if text.startswith(("[", "{", "(")):
+        with suppress(ValueError, SyntaxError, TypeError):
+            value = ast.literal_eval(_BETWEEN_QUOTES.sub(r"\1, \2", text))
+            return value if pd.api.types.is_list_like(value) else None
+    return None

@@ -43,6 +43,11 @@ class CGRec(Method):
             kwargs = {"use_categories": True, "score_ids_only": bool(preset), **kwargs}
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
         items, loss = backbone.item_embedding, self.resolve_loss(loss, preset)
+        if items.catalog.levels != catalog.levels:
+            raise ValueError(
+                "The backbone's catalogue has other domains or categories. Read the log with "
+                "`domain=` and `hierarchy=` before you make the backbone."
+            )
         if level_weight is None:
             level_weight = 1.0 if preset else 0.1
         objectives = [

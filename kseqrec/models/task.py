@@ -39,15 +39,13 @@ class Task(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
-        # A ready-made model may train only a part of its backbone, as S3-Rec's `aap` alone does.
+        # A part of the backbone is enough: S3-Rec's `aap` alone trains only the item vectors.
         shares_weights = {*map(id, backbone.weights)} & {*map(id, self.weights)}
         if not (shares_weights or backbone in self.layers):
             raise ValueError("No output comes from this backbone, so it would never be trained.")
-        if len(self._predictors()) > 1:
-            raise ValueError(
-                "A task ranks by its `HierarchicalPredictor`, so it may have only one."
-            )
         self.backbone = backbone
+        if len(self._predictors()) > 1:
+            raise ValueError("A task ranks by its `HierarchicalPredictor`, so it can have but one.")
         self.trackers = [] if LAYERS_CAN_TRACK else [keras.metrics.Mean(name) for name in outputs]
 
     @property
@@ -100,7 +98,9 @@ class Task(keras.Model):
         return cls(graph.get_layer(config["backbone"]), graph.input, graph.output, name=graph.name)
 
     def _predictors(self) -> list[HierarchicalPredictor]:
-        return [layer for layer in self.layers if isinstance(layer, HierarchicalPredictor)]
+        own = set(self.backbone._flatten_layers())  # Those have already acted on its states.
+        others = (layer for layer in self._flatten_layers() if layer not in own)
+        return [layer for layer in others if isinstance(layer, HierarchicalPredictor)]
 
 
 def load(path: str | PathLike[str]) -> keras.Model:

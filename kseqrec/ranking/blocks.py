@@ -1,5 +1,6 @@
 """Run the ranking path over any number of histories, in level memory."""
 
+import inspect
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -72,11 +73,13 @@ def _compiled(
 ) -> Callable[..., Any]:
     """Return `top_k` for this model. On TensorFlow it is traced once for blocks of any shape."""
     head = head_of(model)
-    function = partial(top_k, weakref.proxy(model.backbone), head, exclude_seen)
+    function = partial(top_k, model.backbone, head, exclude_seen)
     if keras.backend.backend() != "tensorflow":
         return function
     graphs = _graphs.setdefault(model.backbone, {})
-    if (kind := (head, exclude_seen, has_candidates, has_pool)) not in graphs:
+    # A head's layer refers to the backbone, so holding it here would keep both alive.
+    weak_head = weakref.WeakMethod(head) if inspect.ismethod(head) else weakref.ref(head)
+    if (kind := (weak_head, exclude_seen, has_candidates, has_pool)) not in graphs:
         import tensorflow as tf
 
         vector, matrix = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)

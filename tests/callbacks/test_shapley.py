@@ -32,7 +32,7 @@ def test_values_add_up_an_idle_player_gets_nothing_and_twins_the_same(num_player
         key = [seed, len(players & {1, 2}), *sorted(players - {0, 1, 2})]
         return np.random.default_rng([*key, len(key)]).normal()
 
-    values = shapley_values(value, num_players, random=np.random.default_rng(seed))
+    values = shapley_values(value, num_players, 2 if num_players > 6 else None)
     assert values.sum() == pytest.approx(value(set(range(num_players))) - value(set()))
     assert values[0] == 0
     assert num_players > 6 or values[1] == pytest.approx(values[2])
@@ -45,8 +45,8 @@ def test_sampled_values_approach_the_exact_ones():
     assert errors[-1] < 0.05
 
 
-@pytest.mark.parametrize(("num_players", "expected"), [(4, 15), (6, 63), (7, 13), (20, 39)])
-def test_each_coalition_is_asked_about_once(num_players, expected):
+@pytest.mark.parametrize(("num_players", "permutations", "expected"), [(4, None, 15), (20, 2, 39)])
+def test_each_coalition_is_asked_about_once(num_players, permutations, expected):
     asked = []
-    shapley_values(lambda players: asked.append(players) or 0, num_players)
-    assert len(asked) - 1 == expected == count_coalitions(num_players, 2)
+    shapley_values(lambda players: asked.append(players) or 0, num_players, permutations)
+    assert len(asked) - 1 == expected == count_coalitions(num_players, permutations)

@@ -131,6 +131,20 @@ def test_games_are_played_on_schedule_across_epochs_and_move_the_average():
     assert after_one == pytest.approx([3 / 7, 6 / 7, 12 / 7])
 
 
+@pytest.mark.parametrize(("num_domains", "passes"), [(6, 63), (7, 13)])
+def test_a_short_run_plays_one_game_exact_up_to_6_domains(num_domains, passes, monkeypatch):
+    items, asked = range(num_domains), []
+    catalog = kseqrec.Catalog(items, domains=dict(zip(items, items, strict=True)))
+    log = EventLog.from_histories({"u": [*items, 0]}, catalog)
+    monkeypatch.setattr(
+        TargetScorer, "predict_on_batch", lambda *_: asked.append(1) or np.zeros((1, 50))
+    )
+    model = models.SASRec(catalog, **SMALL)
+    model.compile(run_eagerly=True)
+    model.fit(log.to_dataset(), callbacks=[ShapleyReweighter(log)], verbose=0)
+    assert len(asked) == passes
+
+
 def test_what_cannot_be_reweighted_is_refused_before_training():
     with pytest.raises(ValueError, match="has no domains"):
         measured(models.SASRec(kseqrec.Catalog("abxyz"), **SMALL))

@@ -1,7 +1,9 @@
 import io
 import warnings
 
+import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 from kseqrec import read_events
@@ -35,7 +37,12 @@ def test_columns_of_either_table_give_the_same_paths(where):
     [
         ["Books > Crime > Noir", "Books>Art", "Films > Crime >"],
         ["Books|Crime|Noir", "Books|Art", "Films|crime"],
+        ["Books -> Crime -> Noir", "Books >> Art", "Films>>Crime"],
         [list(path) for path in PATHS],
+        [str(list(path)) for path in PATHS],
+        [np.array(path) for path in PATHS],
+        [str(np.array(path)) for path in PATHS],
+        pd.array(PATHS, pd.ArrowDtype(pyarrow.list_(pyarrow.string()))),
     ],
 )
 def test_one_column_may_hold_whole_paths(cells):
@@ -69,10 +76,29 @@ def test_an_item_without_a_domain_keeps_its_events():
     assert log.in_domain("x").catalog.items == ("a",)
 
 
-def test_an_item_that_was_moved_takes_its_commonest_category():
-    events = pd.DataFrame({"user": "u", "item": "a", "time": range(3), "kind": [*"xyy"]})
+def test_an_item_that_was_moved_takes_its_last_path():
+    events = table("user,item,time,kind,sort\nu,a,1,x,q\nu,a,2,y,p\nu,a,3,x,q\nu,a,4,y,p")
     with pytest.warns(UserWarning, match="differs between the rows of 1 items"):
-        assert read_events(events, hierarchy="kind").catalog.path_of("a") == ("y",)
+        assert read_events(events, hierarchy=["kind", "sort"]).catalog.path_of("a") == ("y", "p")
+
+
+def test_the_items_table_wins_and_the_events_fill_its_gaps():
+    log = read_events(EVENTS.assign(shop=[*"xyzyy"]), table("item,shop\na,w\nb,"), domain="shop")
+    assert paths(log) == [("w",), ("y",), ("z",)]
+
+
+def test_names_in_a_list_stay_whole_and_brackets_alone_make_no_list():
+    items = pd.DataFrame({"item": [*"abc"], "path": [["TV", None, ">55 inch"], [], "[Sale] TV"]})
+    found = paths(read_events(EVENTS, items, hierarchy="path"))
+    assert found == [("TV", "", ">55 inch"), (), ("[Sale] TV",)]
+
+
+@pytest.mark.parametrize(
+    ("role", "cell"), [("domain", ["x", "y"]), ("hierarchy", [["x"]]), ("hierarchy", {"top": "x"})]
+)
+def test_a_cell_that_is_not_one_domain_or_path_is_refused(role, cell):
+    with pytest.raises(ValueError, match="Column 'shop' holds"):
+        read_events(EVENTS.assign(shop=[cell] * 5), **{role: "shop"})
 
 
 @pytest.mark.parametrize("role", ["domain", "hierarchy"])

@@ -1,4 +1,6 @@
 import copy
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -71,3 +73,18 @@ def test_the_paper_preset():
     assert not model.get_layer("predictor").residual
     items = model.backbone.item_embedding
     assert (items.use_categories, items.score_ids_only) == (True, True)
+
+
+def test_ranking_does_not_keep_a_model_alive():
+    model = CGRec(CATALOG, **SMALL)
+    kseqrec.recommend(model, [["a"]])
+    backbone = weakref.ref(model.backbone)
+    del model
+    gc.collect()
+    assert backbone() is None
+
+
+def test_a_backbone_that_lacks_the_catalogues_levels_is_refused():
+    backbone = kseqrec.models.Backbone.create(kseqrec.Catalog("abcde"), **SMALL)
+    with pytest.raises(ValueError, match="other domains or categories"):
+        CGRec(CATALOG, backbone=backbone)

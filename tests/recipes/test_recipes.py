@@ -118,6 +118,6 @@ def test_a_verdict_on_joining_needs_more_than_the_seeds_spread(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "recipes")
     from domain_studies import tabulate
 
-    means = pd.DataFrame({"alone": 0.5, "both": [0.6, 0.53, 0.4]})
+    means = pd.DataFrame({"alone": 0.5, "joined": [0.6, 0.53, 0.4], "both": 0.6})
     lines = tabulate(means, means * 0 + 0.02).splitlines()
-    assert [line.split()[-1] for line in lines[-3:]] == ["helps", "unclear", "hurts"]
+    assert [line.split()[-2] for line in lines[-3:]] == ["better", "level", "worse"]
