@@ -48,3 +48,13 @@ def test_the_composing_page_runs(tmp_path, monkeypatch):
     assert loaded.get_layer("repeat").weight == 0.2
     best = kseqrec.recommend(names["pretrainer"], [["item-01"]])
     assert kseqrec.recommend(loaded, [["item-01"]]).equals(best)  # They share the backbone.
+
+
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
+def test_the_domains_page_runs():
+    data = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, num_users=20)
+    names = run_examples("docs/domains.md", data=data)
+    assert len(names["weights"]) == 2
+    assert names["best"]["item"].str.startswith("films").sum() == 10
+    assert names["mixed"].history.history["weight/films"] != [1]
