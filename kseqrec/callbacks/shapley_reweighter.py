@@ -70,10 +70,9 @@ class ShapleyReweighter(keras.callbacks.Callback):
         self.own_targets = own_targets
         self.seed = seed
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A copy, as Keras Tuner makes for each trial, takes the settings and no model.
-        names = "train batch_size every momentum temperature permutations own_targets seed"
-        return type(self), tuple(getattr(self, name) for name in names.split())
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy, as Keras Tuner makes for each trial, takes the settings and nothing of the model.
+        return {**vars(self), "_model": None, "_game": None, "_layers": []}
 
     def set_model(self, model: keras.Model) -> None:
         if model is not self._model:

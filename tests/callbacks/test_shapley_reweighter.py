@@ -120,6 +120,21 @@ def test_a_copy_resumes_a_saved_model_as_if_it_had_never_stopped(tmp_path):
     assert all(found[name] == pytest.approx(values) for name, values in expected.items())
 
 
+def test_a_run_that_crashed_goes_on_from_its_backup(tmp_path):
+    def fit(*callbacks):
+        keras.utils.set_random_seed(0)
+        model = models.SASRec(CATALOG, **{**SMALL, "dropout": 0})
+        model.compile(keras.optimizers.Adam(0.05), run_eagerly=True)
+        callbacks = [ShapleyReweighter(LOG, every=2), *callbacks]
+        return model.fit(LOG.to_dataset(), epochs=6, callbacks=callbacks, verbose=0).history
+
+    crash = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: 1 / (epoch - 3))
+    with pytest.raises(ZeroDivisionError):
+        fit(keras.callbacks.BackupAndRestore(tmp_path), crash)
+    resumed = fit(keras.callbacks.BackupAndRestore(tmp_path))
+    assert resumed["weight/p"] == pytest.approx(fit()["weight/p"][3:])
+
+
 def test_games_are_played_on_schedule_across_epochs_and_move_the_average():
     model, games = models.SASRec(CATALOG, **SMALL), itertools.count(1)
     model.compile(run_eagerly=True)
