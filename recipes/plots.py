@@ -26,9 +26,10 @@ def sweep(table: pd.DataFrame, path: Path) -> None:
 
 
 def domain_weights(weights: pd.DataFrame, path: Path) -> None:
-    """Plot a column for each domain over the epochs. Those that end furthest from 1 are named."""
+    """Plot a column for each domain over the epochs. Those that stand out most are named."""
     final = weights.iloc[-1]
-    named = final[(final - 1).abs().nlargest(MAX_COLOURS).index].sort_values(ascending=False).index
+    distances = weights.sub(weights.median(axis=1), axis=0).abs().mean()
+    named = final[distances.nlargest(MAX_COLOURS).index].sort_values(ascending=False).index
     with _figure(path, 8, 4) as axes:
         lines, labels = axes.plot(weights[named]), list(named)
         if others := len(final) - len(named):
