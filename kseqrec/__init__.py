@@ -4,15 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kseqrec import callbacks, data, datasets, layers, models, ranking, serving
+    from kseqrec import callbacks, data, datasets, layers, models, ranking, serving, workflows
     from kseqrec.catalog import Catalog
-    from kseqrec.data import read_events
+    from kseqrec.data import read_events, read_split
     from kseqrec.models import load
+    from kseqrec.options import ReadOptions
+    from kseqrec.progress import show_progress
     from kseqrec.ranking import evaluate, recommend
     from kseqrec.serving import export
+    from kseqrec.workflows import train
 
 __all__ = [
     "Catalog",
+    "ReadOptions",
     "callbacks",
     "data",
     "datasets",
@@ -23,17 +27,25 @@ __all__ = [
     "models",
     "ranking",
     "read_events",
+    "read_split",
     "recommend",
     "serving",
+    "show_progress",
+    "train",
+    "workflows",
 ]
 
 _HOMES = {
     "Catalog": "catalog",
+    "ReadOptions": "options",
     "evaluate": "ranking",
     "export": "serving",
     "load": "models",
     "read_events": "data",
+    "read_split": "data",
     "recommend": "ranking",
+    "show_progress": "progress",
+    "train": "workflows",
 }
 
 

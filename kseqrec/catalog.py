@@ -91,9 +91,9 @@ class Catalog:
         """Return each item's index; an unknown item gets the padding index."""
         return np.array([self._indices.get(str(item), PADDING_ID) for item in items], np.int32)
 
-    def decode(self, indices: Indices) -> NDArray[np.object_]:
+    def decode(self, indices: NDArray[np.integer]) -> NDArray[np.object_]:
         """Return the id at each index; a reserved index gives ""."""
-        return self._ids[indices]
+        return self._ids.take(indices)
 
     def translate(self, indices: Indices, source: "Catalog") -> Indices:
         """Turn another catalogue's indices into this one's, by id."""

@@ -28,11 +28,16 @@ def eagerly():
 
 
 @pytest.fixture(scope="session")
-def paper_data():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "s3rec"
+def public_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the S3-Rec benchmark files are not beside the checkout")
+        pytest.skip("the public data files are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def paper_data(public_data):
+    return public_data / "s3rec"
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,15 @@
+import contextlib
+import io
+import shlex
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from keras import ops
 
+from kseqrec.cli import main
 from kseqrec.data import EventLog
 from kseqrec.ranking import Popularity
 
@@ -46,3 +51,18 @@ def run_python(*arguments, cwd=None):
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+@dataclass
+class Outcome:
+    out: str
+    err: str
+
+
+def cli(command, status=0, cwd="."):
+    """Run a command line in this process, which has TensorFlow loaded already."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.chdir(cwd), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        found = main(shlex.split(command))
+    assert found == status, err.getvalue()
+    return Outcome(out.getvalue(), err.getvalue())

@@ -1,10 +1,14 @@
+import json
 import re
+import shlex
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
 import kseqrec
-from tests.helpers import ROOT
+from tests.helpers import ROOT, cli
 
 
 def run_examples(page, **names):
@@ -13,6 +17,57 @@ def run_examples(page, **names):
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
         exec(block, names)
     return names
+
+
+def commands_in(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
+    return [line.removeprefix("kseqrec ") for line in lines]
+
+
+def test_the_walk_through_goes_from_raw_files_to_titles(tmp_path):
+    ids = [f"{4936 + number:07}" for number in range(20)]
+    movies = [f"{movie}::Fantômas: Part {n} (1913)::Crime|Drama\n" for n, movie in enumerate(ids)]
+    ratings = [
+        f"{user}::{ids[(user + step) % 20]}::7::{1_365_000_000 + 60 * step}\n"
+        for step in (3, 1, 5, 0, 2, 4)
+        for user in range(1, 61)
+    ]
+    (tmp_path / "movies.dat").write_text("".join(movies), "utf-8")
+    (tmp_path / "ratings.dat").write_text("".join(ratings))
+    inspect, train, *later = commands_in("docs/cli.md")
+
+    assert "360" in cli(inspect, cwd=tmp_path).out
+    command = [sys.executable, "-m", "kseqrec", *shlex.split(train)]
+    trained = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    ours = "Attributes|Read|Split|Seen|Epoch|Training|Tested|Refit"
+    assert [line for line in trained.stderr.splitlines() if not re.match(ours, line)] == []
+    one, _, scored, exported = (cli(command, cwd=tmp_path) for command in later)
+
+    assert re.match(r"0,1,0004937,.*,Fantômas: Part 1 \(1913\)", one.out.splitlines()[1])
+    best = pd.read_csv(tmp_path / "next.csv").query("rank == 1").set_index("user")["name"]
+    assert (len(best), best[1]) == (60, "Fantômas: Part 7 (1913)")
+    assert "stored figures" in scored.err
+    assert (tmp_path / exported.out.strip() / "saved_model.pb").is_file()
+
+
+def test_each_public_format_reads_with_the_flags_shown(public_data):
+    logs = [
+        json.loads(cli(f"{command} --json", cwd=public_data / "raw-samples").out)
+        for command in commands_in("docs/data.md")
+    ]
+    assert [log["events"] for log in logs] == [230, 238, 238, 230, 231, 100, 299]
+    assert [bool(log["attributes"]) for log in logs] == [True] * 5 + [False] * 2
+    assert all(log["period"][0][:2] in ("19", "20") and "-" in log["period"][0] for log in logs)
+
+
+@pytest.mark.usefixtures("eagerly")
+@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
+def test_the_training_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = kseqrec.datasets.simulate(num_users=5, num_items=20)
+    names = run_examples("docs/training.md", data=data, kseqrec=kseqrec)
+    assert names["model"].record.report["refit"]
 
 
 def test_the_readmes_python_example_runs(tmp_path, monkeypatch):

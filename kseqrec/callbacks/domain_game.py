@@ -34,9 +34,11 @@ class DomainGame:
     def __init__(self, model: keras.Model, log: EventLog, batch_size: int) -> None:
         self._backbone = backbone = model.backbone
         log = log.with_catalog(backbone.catalog)
-        if log.lengths.max(initial=0) < 2:
+        if not log.is_predictable.any():
             raise ValueError("No user of this log has two events that the model knows.")
-        self._rows = pack(log.item_ids, log.offsets, backbone.max_length, reads_packed(backbone))
+        self._rows = pack(
+            log.item_ids, log.offsets, backbone.max_length, reads_packed(backbone), log.taken_ids
+        )
         self._batch_size = min(batch_size, len(self._rows["item_ids"]))
         counts = log.item_counts + 1
         self._popularity = counts / counts.sum()

@@ -1,7 +1,21 @@
 """Event logs: reading, splitting and packing. Only `to_dataset` loads TensorFlow."""
 
 from kseqrec.data.event_log import EventLog
-from kseqrec.data.reading import read_events
-from kseqrec.data.splits import Holdout, Split
+from kseqrec.data.holdout import Holdout
+from kseqrec.data.reading import read_again, read_events, read_split
+from kseqrec.data.split_choice import choose_split
+from kseqrec.data.splits import Split
+from kseqrec.data.summary import seen_choice, summarize, summary_rows
 
-__all__ = ["EventLog", "Holdout", "Split", "read_events"]
+__all__ = [
+    "EventLog",
+    "Holdout",
+    "Split",
+    "choose_split",
+    "read_again",
+    "read_events",
+    "read_split",
+    "seen_choice",
+    "summarize",
+    "summary_rows",
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data.packing import pack
 from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
+from kseqrec.data.sorting import count_earlier
+from kseqrec.options import ReadOptions
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -18,6 +21,25 @@ if TYPE_CHECKING:
     from kseqrec.data.splits import Split
     from kseqrec.data.times import Moment
     from kseqrec.layers import SequenceAugmenter
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a log was read.
+
+    Attributes:
+        options: With which options.
+        num_rows: How many rows there were, apart from headers.
+        removed: How many of them each reason removed. All others became events.
+        type_counts: How many events each event type has.
+        notes: What the reader warned of.
+    """
+
+    options: ReadOptions
+    num_rows: int
+    removed: dict[str, int]
+    type_counts: dict[str, int]
+    notes: list[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +51,10 @@ class EventLog:
         users: The users' ids.
         offsets: User `u` owns the events from `offsets[u]` up to `offsets[u + 1]`.
         item_ids: Each event's item, as an index of the catalogue.
-        times: Each event's time, as a number or a datetime; None where only the order is known.
+        times: Each event's time, as a datetime or a number; None where only the order is known.
+        is_target: Whether an event is of a type to predict; None if all are. The others are
+            history only: never a target, and never counted as seen or as a repeat.
+        origin: How `read_events` made the log.
 
     Example:
         >>> log = EventLog.from_histories({"u1": ["a", "b", "c", "d", "e"]})
@@ -42,6 +67,8 @@ class EventLog:
     offsets: Offsets
     item_ids: Indices
     times: NDArray[Any] | None = None
+    is_target: NDArray[np.bool_] | None = None
+    origin: Origin | None = None
 
     @classmethod
     def from_histories(
@@ -67,15 +94,52 @@ class EventLog:
         return np.diff(self.offsets)
 
     @property
+    def owners(self) -> Offsets:
+        """Each event's user, as a position in `users`."""
+        return np.repeat(np.arange(len(self.users)), self.lengths)
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times are real ones, which compare between users."""
+        return self.times is not None and self.times.dtype.kind == "M"
+
+    @property
+    def taken_ids(self) -> Indices:
+        """`item_ids`, with padding for the events that are not of a type to predict."""
+        return self.item_ids if self.is_target is None else self.item_ids * self.is_target
+
+    @property
+    def is_predictable(self) -> NDArray[np.bool_]:
+        """Whether an event can be a target: it is of such a type, and not its user's first."""
+        marks = self.taken_ids != PADDING_ID
+        marks[self.offsets[:-1][self.lengths > 0]] = False
+        return np.asarray(marks)
+
+    @property
     def item_counts(self) -> Offsets:
-        """How many events each of `catalog.items` has."""
-        return np.bincount(self.item_ids, minlength=self.catalog.num_tokens)[FIRST_ITEM_ID:]
+        """How often each of `catalog.items` was taken."""
+        return np.bincount(self.taken_ids, minlength=self.catalog.num_tokens)[FIRST_ITEM_ID:]
+
+    @cached_property
+    def is_repeat(self) -> NDArray[np.bool_]:
+        """Whether an event's user had taken that item before."""
+        taken = self.taken_ids
+        repeats = count_earlier(self.owners * self.catalog.num_tokens + taken) > 0
+        return np.asarray(repeats & (taken != PADDING_ID))
+
+    @property
+    def is_tie(self) -> NDArray[np.bool_]:
+        """Whether an event has the same user and time as the one before."""
+        marks = np.zeros(len(self), bool)
+        if self.times is not None:
+            marks[1:] = self.times[1:] == self.times[:-1]
+            marks[self.offsets[:-1][self.lengths > 0]] = False
+        return marks
 
     @property
     def repeat_rate(self) -> float:
-        """The share of events whose user had taken that item before."""
-        owners, _ = owners_and_places(self.lengths)
-        return 1 - len(np.unique(owners * self.catalog.num_tokens + self.item_ids)) / len(self)
+        """The share of events, of the types to predict, whose user had taken that item before."""
+        return float(self.is_repeat.sum() / max(np.count_nonzero(self.taken_ids), 1))
 
     def history(self, user: object) -> list[str]:
         """Return one user's items, oldest first."""
@@ -97,7 +161,6 @@ class EventLog:
 
         Each is a target, ranked from all events before it, so a log of few users still gives
         steady figures. Neither part takes more than a tenth of a history, or else one event.
-        Memory grows with `count`, as each target has its own copy of the history.
         """
         from kseqrec.data.splits import leave_last
 
@@ -106,8 +169,8 @@ class EventLog:
     def split_at(self, test_from: "Moment", validation_from: "Moment | None" = None) -> "Split":
         """Split all users at the same times, and train only on what came before both.
 
-        A target is a user's first event from a cut-off on. Users with no event before the
-        cut-off have no history to rank from, and get none.
+        Each later event is a target, ranked from all its user's events before it. A user's first
+        event has no history to rank from, and is none.
 
         Args:
             test_from: A date such as "2024-06-01", or a number in the log's own unit.
@@ -162,12 +225,22 @@ class EventLog:
 
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
-        if self.lengths.max(initial=0) < 2:
-            raise ValueError("No user has two training events, so there is no next item to learn.")
-        rows = pack(self.item_ids, self.offsets, max_length, packed)
+        self.require_targets()
+        rows = pack(self.item_ids, self.offsets, max_length, packed, self.taken_ids)
         dataset = batch_rows(rows, self.catalog, batch_size, shuffle, seed)
         return dataset if augment is None else dataset.map(augment.augment)
 
+    def require_targets(self) -> None:
+        """Refuse a log from which no next item can be learned."""
+        if not self.is_predictable.any():
+            raise ValueError(
+                "No user has two training events, so there is no next item to learn. Check that "
+                "the user column names people rather than rows."
+                if self.is_target is None
+                else "No training event of a type to predict follows another event of its user, "
+                "so there is no next item to learn. Name more types in `predict=`."
+            )
+
     def _take(self, events: NDArray[Any]) -> Self:
-        times = None if self.times is None else self.times[events]
-        return replace(self, item_ids=self.item_ids[events], times=times)
+        columns = {name: getattr(self, name) for name in ("item_ids", "times", "is_target")}
+        return replace(self, **{n: v[events] for n, v in columns.items() if v is not None})

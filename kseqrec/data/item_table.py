@@ -7,30 +7,45 @@ from typing import Any
 
 import pandas as pd
 
-from kseqrec.data.tables import (
-    Source,
-    as_labels,
-    as_text,
-    find_column,
-    matching_columns,
-    read_table,
-)
+from kseqrec.data.cells import as_labels, as_text, spelled_collection
+from kseqrec.data.columns import find_column, matching_columns
+from kseqrec.data.delimited import NoHeader
+from kseqrec.data.tables import Source, open_table
+from kseqrec.options import ReadOptions
 
 logger = logging.getLogger(__name__)
 
 
-def read_items(source: Source, known: list[str], item: str | None) -> pd.DataFrame:
+def read_items(source: Source, known: list[str], options: ReadOptions) -> pd.DataFrame:
     """Return the rows of the `known` items, indexed by id."""
-    table = read_table(source, item)
-    id_column = find_column(table.columns, "item", item)
-    ids = as_text(table[id_column])
-    table = table.drop(columns=id_column).set_axis(pd.Index(ids))[ids.isin(known).to_numpy()]
-    if not len(table):
+
+    def id_columns(columns: list[Any]) -> list[Any]:
+        found = (matching_columns(columns, "item", name) for name in (options.item, None, "id"))
+        return next(filter(None, found), [])
+
+    def rate_header(cells: list[str]) -> int:
+        return 2 * bool(id_columns(cells))
+
+    try:
+        table = open_table(source, options.encoding, rate_header, options.item_columns)
+    except NoHeader as start:
+        raise ValueError(
+            f"No header names the item column; the file starts with {start}. If it has no header, "
+            "name its columns in their order, as in `item_columns=['item', 'title', 'genres']`. "
+            "Otherwise call the column of ids 'item'."
+        ) from None
+    found = id_columns(table.columns)
+    id_column = found[0] if len(found) == 1 else find_column(table.columns, "item", options.item)
+    rows = table.read(table.columns)
+    rows = rows.loc[:, ~rows.columns.duplicated()]
+    ids = as_text(rows[id_column])
+    rows = rows.drop(columns=id_column).set_axis(pd.Index(ids))[ids.isin(known).to_numpy()]
+    if not len(rows):
         raise ValueError(
             f"None of its items has an event: it has ids such as {ids.head(3).tolist()}, and "
             f"the events have {known[:3]}. Spell the ids alike in both."
         )
-    return table
+    return rows
 
 
 def attributes_in(table: pd.DataFrame, columns: Sequence[str] | None) -> dict[str, list[str]]:
@@ -39,15 +54,15 @@ def attributes_in(table: pd.DataFrame, columns: Sequence[str] | None) -> dict[st
         unused = ("", *matching_columns(list(table), "name")[:1])
         values = {column: _values(table[column]) for column in table if column not in unused}
         values = {column: cells for column, cells in values.items() if _is_shared(cells)}
-        logger.info("Attribute columns: %s", list(values))
+        logger.info("Attributes come from the columns %s; `attributes=` picks others.", [*values])
     else:
         chosen = [find_column(table.columns, "attributes", name) for name in columns]
         values = {column: _values(table[column]) for column in chosen}
 
     attributes = defaultdict(list)
     for column, cells in values.items():
-        for owner, value in cells.items():
-            attributes[str(owner)].append(f"{column}={value}")
+        for owner, value in zip(cells.index.tolist(), cells.tolist(), strict=True):
+            attributes[owner].append(f"{column}={value}")
     return attributes
 
 
@@ -59,7 +74,15 @@ def names_in(table: pd.DataFrame) -> dict[Any, str]:
 
 def _values(cells: pd.Series) -> pd.Series:
     """Return one row for each value; a cell may hold a list, or values joined by "|"."""
-    return as_labels(as_text(cells.explode()).str.split("|").explode()).dropna()
+    between = " " if str(cells.name).endswith(":token_seq") else "|"  # RecBole's lists.
+    text = as_text(cells.explode()).dropna()
+    if text.str.startswith("[").any():
+        text = as_text(text.astype(object).map(_unspelled).explode())
+    return as_labels(text.str.split(between, regex=False).explode()).dropna()
+
+
+def _unspelled(text: str) -> Any:
+    return values if isinstance(values := spelled_collection(text), list) else text
 
 
 def _is_shared(values: pd.Series) -> bool:

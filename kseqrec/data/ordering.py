@@ -1,6 +1,6 @@
 """Put events in order: by user, then by time, then as the file has them."""
 
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog, Indices
+from kseqrec.data.ragged import Offsets
+from kseqrec.data.sorting import stable_order
 
 # In a true order about half of the neighbouring ties rise by id. A file that was sorted within
 # groups, such as shops, has fewer than all of them rising.
@@ -16,22 +18,32 @@ _FEW_TIES = 20
 
 
 def order_events(
-    users: NDArray[np.intp], times: NDArray[Any], item_ids: Indices, catalog: Catalog, seed: int
-) -> NDArray[np.intp]:
-    """Return the order of the events. Ties that stand sorted by item id are shuffled."""
-    order = np.lexsort((times, users))
-    earlier, later = order[:-1], order[1:]
-    is_tie = (users[earlier] == users[later]) & (times[earlier] == times[later])
-    is_tie &= item_ids[earlier] != item_ids[later]
-    if not _sorted_by_id(item_ids[earlier[is_tie]], item_ids[later[is_tie]], catalog):
-        return order
-    warnings.warn(
-        f"{is_tie.sum():,} events share a user and a time with the one before, and the file has "
-        "them sorted by item id. A model would learn that invented order and score too well, "
-        f"so they were shuffled (seed={seed}).",
-        stacklevel=3,
-    )
-    return np.lexsort((np.random.default_rng(seed).random(len(times)), times, users))
+    keys: Sequence[NDArray[Any]], item_ids: Indices, catalog: Catalog, ties: str, seed: int
+) -> tuple[Offsets, str | None]:
+    """Return the order of the events by `keys`, and what the user should be told about ties."""
+    order = stable_order(*keys)
+    tied = np.flatnonzero(np.diff(keys[-1][order]) == 0)  # Each is equal to the event after it.
+    for key in keys[:-1]:
+        tied = tied[key[order[tied]] == key[order[tied + 1]]]
+
+    note = None
+    if ties == "auto":
+        firsts, seconds = item_ids[order[tied]], item_ids[order[tied + 1]]
+        differ = firsts != seconds
+        if _sorted_by_id(firsts[differ], seconds[differ], catalog):
+            note = (
+                f"{differ.sum():,} events share a user and a time with the one before, and the "
+                "file has them sorted by item id. A model would learn that invented order and "
+                f"score too well, so they were shuffled with `seed={seed}`. If the order is real, "
+                "keep it with `ties='file'`."
+            )
+    if note or ties in ("shuffle", "reverse"):
+        is_tied, follows = np.zeros((2, len(order)), bool)
+        is_tied[tied] = is_tied[tied + 1] = follows[tied + 1] = True
+        places = np.flatnonzero(is_tied)
+        lots = -places if ties == "reverse" else np.random.default_rng(seed).permutation(places)
+        order[places] = order[places[stable_order(np.cumsum(~follows[places]), lots)]]
+    return order, note
 
 
 def _sorted_by_id(firsts: Indices, seconds: Indices, catalog: Catalog) -> bool:

@@ -4,22 +4,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kseqrec.catalog import Indices
-from kseqrec.data.ragged import Offsets, owners_and_places
+from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
 
 
 def pack(
-    item_ids: Indices, offsets: Offsets, max_length: int, packed: bool = True
+    item_ids: Indices,
+    offsets: Offsets,
+    max_length: int,
+    packed: bool = True,
+    target_ids: Indices | None = None,
 ) -> dict[str, Indices]:
     """Return packed rows, in the format of `kseqrec.batches`, that hold every target once.
 
     A history's last event is only a target, so it takes up no position. A long history is cut
     from its newest event backwards, which gives the most recent targets the most context.
-    Without `packed`, each window has a row of its own.
+    Without `packed`, each window has a row of its own. `target_ids` is `item_ids` with 0 for the
+    events that are no targets; a window of only those is left out.
     """
+    target_ids = item_ids if target_ids is None else target_ids
     num_targets = np.maximum(np.diff(offsets) - 1, 0)
     histories, ages = owners_and_places(-(-num_targets // max_length))
     ends = offsets[1:][histories] - 1 - ages * max_length
     starts = np.maximum(ends - max_length, offsets[:-1][histories])
+    targets_before = offsets_of(target_ids > 0)
+    teaches = targets_before[ends + 1] > targets_before[starts + 1]
+    histories, starts, ends = histories[teaches], starts[teaches], ends[teaches]
     # The cap bounds the tensors that have an entry for each history.
     cap = (max_length + 2) // 3 if packed else 1
     rows, columns, segment_ids = _place(ends - starts, max_length, cap)
@@ -38,7 +47,7 @@ def pack(
     return {
         "item_ids": lay_out(item_ids[sources]),
         "segment_ids": lay_out(segment_ids[windows]),
-        "target_ids": lay_out(item_ids[sources + 1]),
+        "target_ids": lay_out(target_ids[sources + 1]),
         "user_ids": user_ids,
     }
 

@@ -3,14 +3,15 @@
 import json
 import re
 from pathlib import Path
-from typing import TypeGuard
 
-from kseqrec.data.tables import Source, naming
+import pandas as pd
+
+from kseqrec.data.tables import Source, Table, is_path, naming, table_of
 
 
-def is_paper_format(source: Source) -> TypeGuard[str | Path]:
+def is_paper_format(source: Source) -> bool:
     """Tell whether this is a .txt file that starts with nothing but integers and spaces."""
-    if not isinstance(source, str | Path) or Path(source).suffix.lower() != ".txt":
+    if not (is_path(source) and Path(source).suffix.lower() == ".txt" and Path(source).is_file()):
         return False
     with open(source, encoding="utf-8-sig", errors="replace") as lines:
         return bool(re.fullmatch(r"\s*\d+( +\d+)+\s*", next(filter(str.strip, lines), "")))
@@ -19,15 +20,21 @@ def is_paper_format(source: Source) -> TypeGuard[str | Path]:
 def read_histories(path: Path) -> dict[str, list[str]]:
     """Read lines that each hold a user, then that user's items, oldest first."""
     histories: dict[str, list[str]] = {}
-    with naming(path):
-        for user, *items in filter(None, map(str.split, path.read_text("utf-8-sig").splitlines())):
-            if user in histories:
-                raise ValueError(
-                    f"User {user} has several lines, so this is not the papers' format of one "
-                    "history a line. Save it as CSV with the header user,item,timestamp."
-                )
-            histories[user] = items
+    for user, *items in filter(None, map(str.split, path.read_text("utf-8-sig").splitlines())):
+        if user in histories:
+            raise ValueError(
+                f"User {user} has several lines, so this is not the papers' format of one history "
+                "a line. Name its columns, as in `columns=['user', 'item', 'timestamp']`."
+            )
+        histories[user] = items
     return histories
+
+
+def open_histories(path: Path) -> Table:
+    """Open such a file as a table of `user`, `item` and `order`."""
+    events = pd.Series(read_histories(path)).explode().dropna().astype("str")
+    columns = {"user": events.index, "item": events.array, "order": range(len(events))}
+    return table_of(pd.DataFrame(columns, index=pd.RangeIndex(1, len(events) + 1)), "Event")
 
 
 def read_attribute_map(path: Path) -> dict[str, list[object]]:

@@ -1,111 +1,194 @@
-"""`read_events`: from a user's files or DataFrames to an event log."""
+"""`read_events`: from a user's files or frames to an event log."""
 
-from collections.abc import Sequence
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import paper_format
-from kseqrec.data.event_log import EventLog
+from kseqrec.data.columns import find_column, matching_columns
+from kseqrec.data.event_log import EventLog, Origin
+from kseqrec.data.event_tables import EventTables
+from kseqrec.data.filters import Selection
 from kseqrec.data.item_table import attributes_in, names_in, read_items
 from kseqrec.data.ordering import order_events
 from kseqrec.data.ragged import offsets_of
-from kseqrec.data.tables import Source, as_text, find_column, naming, read_table
+from kseqrec.data.splits import TEST, TRAIN, VALIDATION, Split, split_as_given
+from kseqrec.data.tables import Source, is_path, naming
 from kseqrec.data.taxonomy import categories_in, domains_in
-from kseqrec.data.times import parse_times
+from kseqrec.options import ReadOptions
+
+Sources = Source | Sequence[Source]
+
+logger = logging.getLogger(__name__)
 
 
 def read_events(
-    events: Source,
+    events: Sources,
     items: Source | None = None,
     attributes: Sequence[str] | None = None,
-    *,
-    domain: str | None = None,
-    hierarchy: Sequence[str] | None = None,
-    user: str | None = None,
-    item: str | None = None,
-    time: str | None = None,
-    time_format: str | None = None,
-    seed: int = 0,
+    **options: Any,
 ) -> EventLog:
-    """Read who took which item when. No event is left out, and ids are kept as text.
+    """Read who took which item when. Ids stay text, and no event is left out unless asked.
 
     Args:
-        events: A DataFrame; a CSV, TSV, JSON lines or Parquet file; or a .txt file in the papers'
-            format, with a user and then that user's items on each line.
+        events: A CSV, TSV, JSON lines or Parquet file; a .txt file in the papers' format, with a
+            user and then that user's items on each line; a pandas or Polars frame; a
+            `tf.data.Dataset` of dictionaries; or a list of those.
         items: A table with a row for each item. With the papers' format, it may also be their
             JSON object from items to attributes.
         attributes: Which columns of `items` describe an item; a cell may join several values with
             "|". By default, each column most of whose values recur.
-        domain: The column, of `items` or else of `events`, that names an item's shop or service.
-        hierarchy: The columns, likewise, of an item's categories, coarsest first. A lone column
-            may hold whole paths: lists, or names joined by ">" or "|".
-        user: The user column, if its name is not a usual one.
-        item: The item column of both tables, likewise.
-        time: The time column, likewise. Any number that grows with time will do.
-        time_format: A `strptime` format, for dates that could be read in two ways.
-        seed: For shuffling events of one time, where the file has sorted them by item id.
+        **options: Column names, event types, filters and more; see `ReadOptions`.
 
     Example:
+        >>> import pandas as pd
         >>> table = pd.DataFrame({"user": "u1", "item": ["c", "b", "a"], "timestamp": [3, 2, 1]})
         >>> read_events(table).history("u1")
         ['a', 'b', 'c']
     """
-    if isinstance(attributes, str):
-        attributes = [attributes]
-    if isinstance(hierarchy, str):
-        hierarchy = [hierarchy]
-    if attributes and items is None:
-        raise ValueError("`attributes` names columns of the items table; pass that as `items=`.")
-
-    def catalog_of(known: list[str], *tables: pd.DataFrame) -> Catalog:
-        parts: dict[str, Any] = {}
-        is_json = isinstance(items, str | Path) and Path(items).suffix.lower() == ".json"
-        if is_json and paper_format.is_paper_format(events):
-            parts["attributes"] = paper_format.read_attribute_map(Path(str(items)))
-        elif items is not None:
-            with naming(items):
-                rows = read_items(items, known, item)
-                parts = {"attributes": attributes_in(rows, attributes), "names": names_in(rows)}
-            tables = (rows, *tables)
-        if domain is not None:
-            parts["domains"] = domains_in(tables, domain, known)
-        if hierarchy:
-            parts["categories"] = categories_in(tables, hierarchy)
-        return Catalog(known, **parts)
-
-    if paper_format.is_paper_format(events):
-        histories = paper_format.read_histories(Path(events))
-        known = sorted({item_id for history in histories.values() for item_id in history})
-        return EventLog.from_histories(histories, catalog_of(known))
-
-    with naming(events):
-        table = read_table(events, item)
-        user_cells, item_cells, time_cells = (
-            table[find_column(table.columns, role, name)]
-            for role, name in (("user", user), ("item", item), ("time", time))
-        )
-        if table.empty:
-            raise ValueError("There are no events below the header.")
-        user_numbers, users = pd.factorize(_filled(as_text(user_cells)), sort=True)
-        item_ids = _filled(as_text(item_cells))
-        item_numbers, distinct_items = pd.factorize(item_ids)
-        times = parse_times(_filled(time_cells), time_format)
-
-    catalog = catalog_of(distinct_items.tolist(), table.set_axis(pd.Index(item_ids)))
-    indices = catalog.encode(distinct_items)[item_numbers]
-    order = order_events(user_numbers, times, indices, catalog, seed)
-    offsets = offsets_of(np.bincount(user_numbers))
-    return EventLog(catalog, users.to_numpy(object), offsets, indices[order], times[order])
+    return _read({TRAIN: events}, ReadOptions(**options), items, attributes)[0]
 
 
-def _filled(cells: pd.Series) -> pd.Series:
-    if len(gaps := cells.index[cells.isna()]):
-        raise ValueError(
-            f"Column {cells.name!r} is empty in {len(gaps):,} of {len(cells):,} rows, first in "
-            f"data row {gaps[0]}. Fill those rows in or remove them."
-        )
-    return cells
+def read_split(
+    train: Sources,
+    test: Sources,
+    validation: Sources | None = None,
+    items: Source | None = None,
+    attributes: Sequence[str] | None = None,
+    **options: Any,
+) -> Split:
+    """Read a log that is split already. Each part is read as `read_events` reads, and stays whole.
+
+    Each validation or test event is a target, ranked from its user's events in the earlier parts
+    and those before it in its own.
+    """
+    parts = {TRAIN: train, VALIDATION: [] if validation is None else validation, TEST: test}
+    return split_as_given(*_read(parts, ReadOptions(**options), items, attributes))
+
+
+def read_again(events: Sources, earlier: Mapping[str, Any], **options: Any) -> EventLog:
+    """Read a newer log with the options of an earlier one, unless `options` override them.
+
+    The earlier column names and formats are dropped if the newer log does not fit them.
+    """
+    layout = ReadOptions(**earlier).chosen("layout")
+    meaning = {name: value for name, value in earlier.items() if name not in layout}
+
+    def read_with(inherited: Mapping[str, Any]) -> EventLog:
+        log, _ = _read({TRAIN: events}, ReadOptions(**{**inherited, **options}), known=inherited)
+        if used := [f"`{name}={inherited[name]!r}`" for name in inherited if name not in options]:
+            logger.info("Read as in training, with %s.", ", ".join(used))
+        return log
+
+    try:
+        return read_with(earlier)
+    except ValueError as error:
+        if not layout:
+            raise
+        try:
+            return read_with(meaning)
+        except ValueError:
+            raise error from None
+
+
+def _read(
+    parts: Mapping[int, Sources],
+    options: ReadOptions,
+    items: Source | None = None,
+    attributes: Sequence[str] | None = None,
+    known: Mapping[str, Any] | None = None,
+) -> tuple[EventLog, NDArray[np.int8]]:
+    """Return the log, and each event's part. Event types in `known` options may be absent."""
+    if items is None and (attributes or options.item_columns):
+        raise ValueError("`attributes=` and `item_columns=` describe an items table; add `items=`.")
+    listed = {
+        part: some if isinstance(some, list | tuple) else [some] for part, some in parts.items()
+    }
+    sources = [source for some in listed.values() for source in some]
+    tables = EventTables(sources, options)
+    with tables.locating():
+        kept = Selection(tables.rows, options)
+        for name in {"predict", "keep_types"} - set(known or ()):
+            _check_types(name, getattr(options, name), kept)
+        is_target = kept.is_of_type(options.predict) if options.predict else None
+
+    catalog = _catalog(kept, tables, options, sources[0], items, attributes)
+    item_ids = catalog.encode(kept.texts["item"].tolist())[kept.values["item"]]
+    keys = [kept.values[role] for role in ("user", "time", "order") if role in kept.values]
+    event_parts = np.zeros(len(item_ids), np.int8)
+    if len(parts) > 1:
+        table_parts = np.array([part for part, some in listed.items() for _ in some], np.int8)
+        keys.insert(1, event_parts := table_parts[tables.table_numbers[kept.rows]])
+    order, tie_note = order_events(keys, item_ids, catalog, options.ties, options.seed)
+
+    notes = [*kept.notes, *filter(None, [tie_note])]
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    removed = {"lines above the header": tables.title_lines, **kept.removed}
+    origin = Origin(
+        options,
+        num_rows=tables.title_lines + len(tables.rows),
+        removed={reason: count for reason, count in removed.items() if count or "`" in reason},
+        type_counts=kept.type_counts(),
+        notes=notes,
+    )
+    lengths = kept.counts("user")
+    log = EventLog(
+        catalog,
+        lengths.index.to_numpy(object),
+        offsets_of(lengths.to_numpy()),
+        item_ids[order],
+        kept.values["time"][order] if "time" in kept.values else None,
+        None if is_target is None else is_target[order],
+        origin,
+    )
+    return log, event_parts[order] if len(parts) > 1 else event_parts
+
+
+def _check_types(option: str, types: Sequence[str] | None, kept: Selection) -> None:
+    for name in types or ():
+        if not kept.is_of_type([name]).any():
+            raise ValueError(
+                f"`{option}=` names the event type {name!r}, but no event that is kept has it. "
+                f"The types are {kept.texts['event'][:20].tolist()}."
+            )
+
+
+def _catalog(
+    kept: Selection,
+    tables: EventTables,
+    options: ReadOptions,
+    first_source: Source,
+    items: Source | None,
+    attributes: Sequence[str] | None,
+) -> Catalog:
+    known = kept.counts("item").index.tolist()
+    parts: dict[str, Any] = {}
+    described = []
+    is_json = is_path(items) and Path(str(items)).suffix.lower() == ".json"
+    if is_json and paper_format.is_paper_format(first_source):
+        parts["attributes"] = paper_format.read_attribute_map(Path(str(items)))
+    elif items is not None:
+        with naming(items):
+            described.append(rows := read_items(items, known, options))
+            columns = [attributes] if isinstance(attributes, str) else attributes
+            parts = {"attributes": attributes_in(rows, columns), "names": names_in(rows)}
+
+    available = [*(column for table in described for column in table), *tables.columns]
+    for role, name in options.taxonomy:
+        if not matching_columns([*available, *tables.extras], role, name):
+            find_column(available, role, name)  # Says that there is none.
+    if len(tables.extras.columns):
+        item_ids = kept.texts["item"][kept.values["item"]]
+        described.append(tables.extras.iloc[kept.rows].set_axis(item_ids))
+    if options.domain is not None:
+        parts["domains"] = domains_in(described, options.domain, known)
+    if options.hierarchy:
+        parts["categories"] = categories_in(described, options.hierarchy)
+    return Catalog(known, **parts)

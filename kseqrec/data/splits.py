@@ -1,101 +1,139 @@
-"""Training events, and the held-out targets that a model is judged on."""
+"""Ways to divide a log into training events, validation targets and test targets."""
 
+import warnings
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.catalog import Indices
 from kseqrec.data.event_log import EventLog
-from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
-from kseqrec.data.times import Moment, as_log_time
+from kseqrec.data.holdout import Holdout
+from kseqrec.data.ragged import offsets_of, owners_and_places
+from kseqrec.data.sorting import count_earlier
+from kseqrec.data.times import Moment, as_log_time, time_text
 
+TRAIN, VALIDATION, TEST = range(3)
 
-@dataclass(frozen=True, eq=False)
-class Holdout:
-    """One target for each history of `histories`, indexed by the same catalogue."""
-
-    histories: EventLog
-    target_ids: Indices
-
-    def __len__(self) -> int:
-        return len(self.target_ids)
-
-    @property
-    def targets(self) -> list[str]:
-        """The targets' ids, in the order of `histories.users`."""
-        return list(self.histories.catalog.decode(self.target_ids))
-
-    @property
-    def is_new_domain(self) -> NDArray[np.bool_]:
-        """Whether a target is its user's first event in its domain."""
-        log, domain_ids = self.histories, self.histories.catalog.domain_ids
-        is_same = domain_ids[log.item_ids] == np.repeat(domain_ids[self.target_ids], log.lengths)
-        return np.asarray(log.keep_events(is_same).lengths == 0)
-
-    def keep_targets(self, keep: NDArray[np.bool_]) -> "Holdout":
-        """Return only the marked targets, with their histories."""
-        kept = np.flatnonzero(keep)
-        histories = self.histories.heads(kept, self.histories.lengths[kept])
-        return Holdout(histories, self.target_ids[kept])
+Kind = Literal["last", "time", "given"]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The parts of a log. No validation or test target is among the training events."""
+    """The parts of a log. No validation or test target is among the training events.
+
+    Attributes:
+        train: The training events.
+        validation: The targets by which to stop, or to choose between models.
+        test: The targets to report.
+        parts: For each event of the whole log: 0 for training, 1 for validation, 2 for test.
+        kind: What decided the parts.
+        description: The same in words.
+    """
 
     train: EventLog
     validation: Holdout
     test: Holdout
+    parts: NDArray[np.int8]
+    kind: Kind
+    description: str
+
+    @property
+    def log(self) -> EventLog:
+        """The whole log."""
+        return self.test.log
+
+
+def split_by(log: EventLog, parts: NDArray[Any], kind: Kind, description: str) -> Split:
+    """Split a log by each event's part. Within a history, parts must never fall."""
+    lengths = np.diff(offsets_of(parts == TRAIN)[log.offsets])
+    trained = np.flatnonzero(lengths)
+    validation, test = (
+        Holdout(log, np.flatnonzero(log.is_predictable & (parts == part)))
+        for part in (VALIDATION, TEST)
+    )
+    train = log.heads(trained, lengths[trained])
+    return Split(train, validation, test, parts.astype(np.int8), kind, description)
 
 
 def leave_last(log: EventLog, count: int) -> Split:
     """See `EventLog.leave_last`."""
     if count < 1:
         raise ValueError(f"{count=} must be at least 1.")
-    counts, first = np.clip(log.lengths // 10, 1, count), np.minimum(log.lengths, 1)
-    validation_start, test_start = (np.maximum(log.lengths - n * counts, first) for n in (2, 1))
-    return _split(log, validation_start, test_start, count)
+    totals = np.diff(offsets_of(log.is_predictable)[log.offsets])
+    users, places = owners_and_places(totals)
+    groups = (totals[users] - 1 - places) // np.clip((totals + 1) // 10, 1, count)[users]
+    marks = np.zeros(len(log), np.int8)
+    marks[log.is_predictable] = np.maximum(TEST - groups, TRAIN)
+    # Events of other types belong to the part of the target before them.
+    floors = log.owners * (TEST + 1)
+    parts = np.maximum.accumulate(floors + marks) - floors
+    held_out = "last event is" if count == 1 else f"last events, up to {count}, are"
+    return split_by(log, parts, "last", f"Each user's {held_out} for testing.")
 
 
 def split_at(log: EventLog, test_from: Moment, validation_from: Moment | None) -> Split:
     """See `EventLog.split_at`."""
-    if log.times is None:
+    if (times := log.times) is None:
         raise ValueError("This log has an order but no times; use `leave_one_out()`.")
-    times = log.times
-    before_test = times < as_log_time(test_from, times)
+    before_test = times < (test_time := as_log_time(test_from, times))
     if before_test.all() or not before_test.any():
         raise ValueError(
             f"The cut-off {test_from!r} must leave events on both sides, but the log runs from "
-            f"{times.min()} to {times.max()}."
+            f"{time_text(times.min())} to {time_text(times.max())}."
         )
     if validation_from is None:
-        earlier = np.sort(times[before_test])
-        before_validation = times < earlier[len(earlier) * 9 // 10]
+        validation_time = time_at_share(times[before_test], 0.9)
     else:
-        before_validation = times < as_log_time(validation_from, times)
-    if not 0 < before_validation.sum() < before_test.sum():
+        validation_time = as_log_time(validation_from, times)
+    if not 0 < (times < validation_time).sum() < before_test.sum():
         raise ValueError(
             f"The events before {test_from!r} must fall on both sides of the validation cut-off; "
             "choose a later `test_from` or another `validation_from`."
         )
-    validation_start, test_start = (
-        np.diff(offsets_of(before)[log.offsets]) for before in (before_validation, before_test)
+    return split_by_time(log, validation_time, test_time)
+
+
+def split_by_time(log: EventLog, validation_time: Any, test_time: Any) -> Split:
+    """Split at two times of the log's own type."""
+    parts = (log.times >= validation_time).astype(np.int8) + (log.times >= test_time)
+    description = (
+        f"Events from {time_text(test_time)} on are for testing, and those from "
+        f"{time_text(validation_time)} until then for validation."
     )
-    return _split(log, validation_start, test_start)
+    return split_by(log, parts, "time", description)
 
 
-def _split(log: EventLog, validation_start: Offsets, test_start: Offsets, count: int = 1) -> Split:
-    """Split each history at two places. A part's first `count` events are its targets."""
+def time_at_share(times: NDArray[Any], share: float) -> Any:
+    """Return the time of the event that has this share of the events before it."""
+    place = int(len(times) * share)
+    return np.partition(times, place)[place]
 
-    def holdout(start: Offsets, end: Offsets) -> Holdout:
-        users, places = owners_and_places(np.minimum(end - start, count) * (start > 0))
-        lengths = start[users] + places
-        return Holdout(log.heads(users, lengths), log.item_ids[log.offsets[users] + lengths])
 
-    trained = np.flatnonzero(validation_start)
-    return Split(
-        train=log.heads(trained, validation_start[trained]),
-        validation=holdout(validation_start, test_start),
-        test=holdout(test_start, log.lengths),
-    )
+def split_as_given(log: EventLog, parts: NDArray[np.int8]) -> Split:
+    """Split a log that came in parts, unless the parts overlap."""
+    split = split_by(log, parts, "given", "Each file's events stay in their part.")
+    if not len(split.test):
+        raise ValueError(
+            "No test event follows an earlier event of its user, so none can be predicted. Check "
+            "that the files spell their users alike."
+        )
+    if log.times is None:
+        return split
+
+    owners, held_out = log.owners, parts != TRAIN
+    keys = (owners, log.item_ids, log.times)
+    is_copy = count_earlier(*keys) > count_earlier(*keys, parts)
+    if 2 * is_copy.sum() > held_out.sum():
+        raise ValueError(
+            f"{is_copy.sum():,} of {held_out.sum():,} held-out events are also in an earlier part, "
+            "so the model would be tested on what it learned. Give each event to one file."
+        )
+    goes_back = (log.times[1:] < log.times[:-1]) & (owners[1:] == owners[:-1])
+    if count := len(np.unique(owners[1:][goes_back])):
+        warnings.warn(
+            f"For {count:,} users a held-out event is older than one in an earlier part. The "
+            "model then knows their future, and its figures may be too high.",
+            stacklevel=3,
+        )
+    return split

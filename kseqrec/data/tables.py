@@ -1,140 +1,142 @@
-"""Tables from files and DataFrames, and the columns in them."""
+"""One way to read a table, whether it is a file, a frame or a `tf.data.Dataset`."""
 
-import csv
 import gzip
-import re
-from collections.abc import Iterable, Iterator
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.json
+import pyarrow as pa
+import pyarrow.parquet
 
-Source = str | PathLike[str] | pd.DataFrame
+from kseqrec.data.delimited import DelimitedFile, HeaderTest, lines_of, open_text
+from kseqrec.data.tf_frames import frame_of_dataset
 
-# The first two spellings of each win over the others.
-SPELLINGS = {
-    "user": "user userid uid customer customerid visitor visitorid client clientid household "
-    "householdid member memberid reviewerid accountid",
-    "item": "item itemid iid product productid sku asin article articleid movie movieid venueid "
-    "trackid songid bookid videoid stockcode",
-    "time": "timestamp unixreviewtime time ts date datetime eventtime eventtimestamp eventdate "
-    "createdat orderdate purchasedate invoicedate transactiontimestamp",
-    "name": "name title itemname productname movietitle",
-}
+# A path, a pandas or Polars frame, an Arrow table, or a `tf.data.Dataset` of dictionaries.
+Source = Any
 
-_SEPARATORS = ",;\t|"
-_MAX_TITLE_LINES = 50
+_UNPACK_FIRST = (".zip", ".7z", ".tar", ".bz2", ".xz", ".zst")
+_SAVE_AS_CSV = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Its columns are known at once, so that only the wanted ones need to be read.
+
+    Attributes:
+        columns: Their names.
+        read: Returns some of them, indexed by line or row number, from 1.
+        unit: What that index counts.
+        title_lines: How many lines of text stand above the header.
+    """
+
+    columns: list[Any]
+    read: Callable[[list[Any]], pd.DataFrame]
+    unit: str = "Row"
+    title_lines: int = 0
+
+
+def is_path(source: Source) -> bool:
+    """Tell a file's name from a table in memory."""
+    return isinstance(source, str | PathLike)
 
 
 @contextmanager
-def naming(source: Source) -> Iterator[None]:
+def naming(*sources: Source) -> Iterator[None]:
     """Start the message of any error about a table's content with where the table came from."""
-    origin = "DataFrame" if isinstance(source, pd.DataFrame) else source
+    origin = ", ".join(str(one) if is_path(one) else type(one).__name__ for one in sources)
     try:
         yield
-    except UnicodeDecodeError:
-        raise ValueError(f"{origin}: This is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except pd.errors.ParserError as error:
-        cause = str(error).strip().removeprefix("Error tokenizing data. C error: ")
-        raise ValueError(f"{origin}: {cause}. Check that line's quotes and separators.") from None
+    except UnicodeError:
+        raise ValueError(
+            f"{origin}: This is not text in the encoding that was expected. Save it as UTF-8, or "
+            "name its own: `encoding='latin-1'`, `encoding='cp1252'` or `encoding='utf-16'`."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{origin}: It is no whole gzip file ({error}). Copy it again.") from None
     except ValueError as error:
         raise ValueError(f"{origin}: {error}") from None
 
 
-def read_table(source: Source, item_column: str | None) -> pd.DataFrame:
-    """Return a table without its empty rows, indexed by data row from 1.
-
-    The header of a text file is the first row that names the item column; rows above it are a
-    title. The cells of a text file stay text, so that an id such as 007 keeps its spelling.
-    """
-    if isinstance(source, pd.DataFrame):
-        table = source
-    elif not (path := Path(source)).is_file():
+def open_table(
+    source: Source, encoding: str, rate_header: HeaderTest, names: Sequence[str] | None
+) -> Table:
+    """Open a table by its type or suffix. The other arguments are `DelimitedFile`'s."""
+    if not is_path(source):
+        return table_of(_as_frame(source))
+    path = Path(source)
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name the files in it, as in {path}/*.csv.")
+    if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
-    elif (kind := Path(path.name.lower().removesuffix(".gz")).suffix) == ".parquet":
-        table = pd.read_parquet(path)
-    elif kind in (".json", ".jsonl", ".ndjson"):
-        table = pyarrow.json.read_json(path).to_pandas()
-    else:
-        table = _read_text(path, item_column)
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1)).dropna(how="all")
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
+    if kind in _UNPACK_FIRST + _SAVE_AS_CSV:
+        fix = "Unpack it first" if kind in _UNPACK_FIRST else "Save the sheet as CSV"
+        raise ValueError(f"A {kind} file cannot be read. {fix}.")
+    if kind in (".parquet", ".pq"):
+        parquet = pyarrow.parquet.ParquetFile(path)
+        return Table(parquet.schema_arrow.names, lambda some: _from_arrow(parquet.read(some)))
+    if kind in (".json", ".jsonl", ".ndjson"):
+        return table_of(_read_json_lines(path, encoding), "Line")
+    text = DelimitedFile(path, encoding, rate_header, names)
+    return Table(text.columns, text.read, "Line", text.title_lines)
 
 
-def find_column(columns: Iterable[Any], role: str, name: str | None = None) -> Any:
-    """Return the column called `name`, or else the one that is spelled like `role`."""
-    columns = list(columns)
-    found = matching_columns(columns, role, name)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise ValueError(f"Any of {found} could be the {role} column; pick one with `{role}=`.")
-    if name is not None:
-        raise ValueError(f"There is no column {name!r}. The columns are {columns}.")
-    raise ValueError(
-        f"There is no {role} column among {columns}. Add one, or name it with `{role}=`."
+def table_of(frame: pd.DataFrame, unit: str = "Row") -> Table:
+    """Wrap a frame that is indexed by line or row number."""
+    return Table(list(frame), lambda some: frame.loc[:, frame.columns.isin(some)], unit)
+
+
+def _as_frame(source: Source) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        has_named_index = any(name not in (None, *source) for name in source.index.names)
+        return _numbered(source.reset_index() if has_named_index else source)
+    if hasattr(source, "element_spec"):
+        return _numbered(frame_of_dataset(source))
+    if hasattr(source, "__arrow_c_stream__"):
+        return _from_arrow(pa.table(source))
+    raise TypeError(
+        f"A {type(source).__name__} cannot be read. Pass a path, a pandas or Polars DataFrame, an "
+        "Arrow table or a tf.data.Dataset."
     )
 
 
-def matching_columns(columns: list[Any], role: str, name: str | None = None) -> list[Any]:
-    """Return the columns that fit best. Case, spaces and a ":type" suffix do not matter."""
-    if name is not None and name in columns:
-        return [column for column in columns if column == name]
-    wanted = SPELLINGS[role].split() if name is None else [_plain(name)]
-    matches = [column for column in columns if _plain(column) in wanted]
-    return [column for column in matches if _plain(column) in wanted[:2]] or matches
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    # As floats, which is how pandas holds integers with a gap, long ids would be rounded.
+    def keep_integers(kind: pa.DataType) -> pd.ArrowDtype | None:
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+    return _numbered(table.to_pandas(ignore_metadata=True, types_mapper=keep_integers))
 
 
-def as_text(cells: pd.Series) -> pd.Series:
-    """Return cells as trimmed text, and empty ones as missing."""
-    if pd.api.types.is_float_dtype(cells):
-        cells = cells.convert_dtypes()  # One gap makes pandas hold the id 7 as 7.0.
-    text = cells.astype("str").str.strip()
-    return text.mask(text == "")
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
-def as_labels(cells: pd.Series) -> pd.Series:
-    """Return cells as text. Spellings that differ in case or spacing become the commonest one."""
-    text = as_text(cells)
-    spellings = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    keys = spellings.str.normalize("NFKC").str.casefold().str.split().str.join(" ")
-    return text.map(spellings.to_series().groupby(keys).transform("first")).astype("str")
-
-
-def _read_text(path: Path, item_column: str | None) -> pd.DataFrame:
-    title_lines, separator = _find_header(path, item_column)
-    # With the header read as a row, a longer row is an error and a doubled name stays doubled.
-    cells = pd.read_csv(
-        path,
-        sep=separator,
-        skiprows=title_lines,
-        header=None,
-        dtype="str",
-        na_filter=False,
-        skipinitialspace=True,
-        low_memory=False,
-    ).apply(as_text)
-    return cells.iloc[1:].set_axis(cells.iloc[0].fillna("").tolist(), axis="columns")
-
-
-def _find_header(path: Path, item_column: str | None) -> tuple[int, str]:
-    """Return how many lines precede the first that names the item column, and its separator."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = list(islice(file, _MAX_TITLE_LINES))
-    for number, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
-            if len(cells) > 1 and matching_columns(cells, "item", item_column):
-                return number, separator
-    raise ValueError(
-        f"No header names the item column; the file starts with {''.join(lines[:1])[:80]!r}. Add a "
-        "header with commas, semicolons or tabs between the names, or name the column with `item=`."
-    )
-
-
-def _plain(column: object) -> str:
-    return re.sub(r":\w+$|[\W_]", "", str(column).lower())
+def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
+    """Numbers stay as they are spelled, and keys and types may vary from line to line."""
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+    columns: dict[str, list[Any]] = defaultdict(list)
+    numbers: list[int] = []
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(lines_of(file), 1):
+            try:
+                record = decode(line.strip() or "{}").items()
+            except (json.JSONDecodeError, AttributeError):
+                raise ValueError(
+                    f"Line {number} is not one JSON object: {line.strip()[:80]!r}. Write each "
+                    'record on a line of its own, as in {"user": "u1", "item": "a", "time": 1}.'
+                ) from None
+            for key, value in record:
+                if gap := len(numbers) - len(column := columns[key]):
+                    column += [None] * gap
+                column.append(value)
+            numbers.append(number)
+    full = {key: cells + [None] * (len(numbers) - len(cells)) for key, cells in columns.items()}
+    return pd.DataFrame(full, index=numbers)

@@ -3,23 +3,21 @@
 Every table here is indexed by item id, and may have many rows for an item.
 """
 
-import ast
 import re
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kseqrec.catalog import NO_DOMAIN
-from kseqrec.data.tables import as_labels, as_text, find_column, matching_columns
+from kseqrec.data.cells import as_labels, as_text, spelled_collection
+from kseqrec.data.columns import find_column, matching_columns
 
 Tables = Sequence[pd.DataFrame]
 
 _BETWEEN_LEVELS = re.compile(r"\||-?>+")
-_BETWEEN_QUOTES = re.compile(r"""(['"])\s+(['"])""")  # NumPy prints a list without commas.
 
 
 def domains_in(tables: Tables, column: str, items: list[str]) -> dict[Any, str]:
@@ -74,9 +72,6 @@ def _labels(tables: Tables, role: str, name: str) -> pd.Series:
             cells = cells.astype(object).map(_unwrap)  # A list then reads as it does in a CSV file.
         text = as_text(cells).dropna()
         found.append(text[~text.index.isin(found[0].index)] if found else text)
-    if not found:
-        columns = [column for table in tables for column in table]
-        raise ValueError(f"There is no column {name!r} for `{role}=`. The columns are {columns}.")
     if (labels := as_labels(pd.concat(found))).empty:
         raise ValueError(f"Column {name!r} is empty. Name another with `{role}=`.")
     return labels[~pd.MultiIndex.from_arrays([labels.index, labels]).duplicated(keep="last")]
@@ -87,7 +82,7 @@ def _unwrap(cell: Any) -> Any:
 
 
 def _as_path(text: str, column: str) -> list[Any]:
-    if (names := _collection(text)) is None:
+    if (names := spelled_collection(text)) is None:
         return _BETWEEN_LEVELS.split(text)
     if not isinstance(names, list | tuple) or any(map(pd.api.types.is_list_like, names)):
         raise ValueError(
@@ -99,17 +94,8 @@ def _as_path(text: str, column: str) -> list[Any]:
 
 def _one_name_each(labels: pd.Series, column: str) -> pd.Series:
     for text in labels.unique():
-        if _collection(text) is not None:
+        if spelled_collection(text) is not None:
             raise ValueError(
                 f"Column {column!r} holds {text[:80]}; it needs one name in each cell."
             )
     return labels
-
-
-def _collection(text: str) -> Any:
-    """Return the list or mapping that a cell spells out, if it does."""
-    if text.startswith(("[", "{", "(")):
-        with suppress(ValueError, SyntaxError, TypeError):
-            value = ast.literal_eval(_BETWEEN_QUOTES.sub(r"\1, \2", text))
-            return value if pd.api.types.is_list_like(value) else None
-    return None

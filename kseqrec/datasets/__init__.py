@@ -1,6 +1,7 @@
-"""Logs to try things on: a demo set, and a simulator."""
+"""Logs to try things on: public sets, a demo set and a simulator."""
 
 from kseqrec.datasets.demo import load_demo
+from kseqrec.datasets.public import load
 from kseqrec.datasets.simulator import simulate, simulate_domains
 
-__all__ = ["load_demo", "simulate", "simulate_domains"]
+__all__ = ["load", "load_demo", "simulate", "simulate_domains"]

@@ -1,7 +1,9 @@
 """The base of all models: a backbone and its objectives, trained by plain `fit`."""
 
+import zipfile
 from collections.abc import Callable
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import keras
@@ -13,6 +15,9 @@ from kseqrec.layers import HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.objective import LAYERS_CAN_TRACK
 from kseqrec.models.backbone import reads_packed
+from kseqrec.models.record import TrainingRecord
+
+MODEL_FILE = "model.keras"
 
 
 def batch_inputs(*names: str) -> dict[str, Tensor]:
@@ -29,7 +34,12 @@ class Task(keras.Model):
             what `kseqrec.ranking.Scorer` describes.
         inputs: From `batch_inputs`.
         outputs: Each objective's result, by name.
+
+    Attributes:
+        record: What `kseqrec.train` knows of the model, its report included; otherwise None.
     """
+
+    record: TrainingRecord | None = None
 
     def __init__(
         self,
@@ -86,6 +96,13 @@ class Task(keras.Model):
         """Fit as Keras does, without its warning that a dataset must shuffle itself."""
         return super().fit(*args, **{"shuffle": False, **kwargs})
 
+    def save_assets(self, dir_path: str) -> None:
+        if self.record is not None:
+            self.record.write(Path(dir_path))
+
+    def load_assets(self, dir_path: str | None) -> None:
+        self.record = TrainingRecord.read(Path(dir_path)) if dir_path else None
+
     def get_config(self) -> Config:
         graph = keras.Model(self.input, self.output, name=self.name)
         return {"graph": keras.saving.serialize_keras_object(graph), "backbone": self.backbone.name}
@@ -104,5 +121,10 @@ class Task(keras.Model):
 
 
 def load(path: str | PathLike[str]) -> keras.Model:
-    """Open a `.keras` file that `model.save` wrote. The catalogue is inside it."""
-    return keras.saving.load_model(path)
+    """Open a folder that `train` wrote, or a `.keras` file. The catalogue is inside it."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no model at {file}. Name a folder that `train` wrote.")
+    if not zipfile.is_zipfile(file):
+        raise ValueError(f"{file} is not a whole Keras model. Copy it again, or train again.")
+    return keras.saving.load_model(file)

@@ -11,8 +11,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from kseqrec.catalog import FIRST_ITEM_ID, Indices
-from kseqrec.data import EventLog
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
+from kseqrec.data import EventLog, Holdout
+from kseqrec.data.ragged import Offsets, offsets_of
+from kseqrec.progress import job
 from kseqrec.ranking.top_k import Recommender, Scorer, head_of, scoring_table, top_k
 
 # A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
@@ -25,7 +27,7 @@ _graphs: weakref.WeakKeyDictionary[Scorer, _Graphs] = weakref.WeakKeyDictionary(
 
 def rank(
     model: Recommender,
-    histories: EventLog,
+    histories: EventLog | Holdout,
     k: int,
     exclude_seen: bool,
     *,
@@ -33,11 +35,11 @@ def rank(
     pool_ids: Indices | None = None,
     batch_size: int | None = None,
 ) -> tuple[Indices, NDArray[np.float32]]:
-    """Return `top_k` for each user of `histories`, in the indices of the model's catalogue."""
+    """Return `top_k` for each user or target, in the indices of the model's catalogue."""
     if k < 1:
         raise ValueError(f"k={k} must be at least 1.")
     catalog = model.backbone.catalog
-    histories = histories.with_catalog(catalog)
+    log, owners, lengths = _known_histories(histories, catalog)
     k = min(k, len(catalog))
     item_vectors = scoring_table(model.backbone)
     if pool_ids is not None:
@@ -48,24 +50,40 @@ def rank(
     )
 
     run = _compiled(model, exclude_seen, candidate_ids is not None, pool_ids is not None)
-    lengths = histories.lengths
     best_ids = np.zeros((len(lengths), k), np.int32)
     best_scores = np.zeros((len(lengths), k), np.float32)
     # Histories of like length share a block, so that hardly any padding is encoded.
     order = np.argsort(lengths, kind="stable")
-    for start in range(0, len(order), batch_size):
-        users = order[start : start + batch_size]
-        ids, scores = run(
-            item_vectors,
-            histories.heads(users, lengths[users]).item_ids,
-            lengths[users].astype(np.int32),
-            np.array(k, np.int32),
-            None if candidate_ids is None else candidate_ids[users],
-            pool_ids,
-        )
-        best_ids[users, : ids.shape[1]] = ops.convert_to_numpy(ids)
-        best_scores[users, : ids.shape[1]] = ops.convert_to_numpy(scores)
+    with job("Ranking", len(order)) as report:
+        for start in range(0, len(order), batch_size):
+            rows = order[start : start + batch_size]
+            block = log.heads(owners[rows], lengths[rows])
+            ids, scores = run(
+                item_vectors,
+                block.item_ids,
+                lengths[rows].astype(np.int32),
+                np.array(k, np.int32),
+                block.taken_ids if exclude_seen else None,
+                None if candidate_ids is None else candidate_ids[rows],
+                pool_ids,
+            )
+            best_ids[rows, : ids.shape[1]] = ops.convert_to_numpy(ids)
+            best_scores[rows, : ids.shape[1]] = ops.convert_to_numpy(scores)
+            report(start + len(rows))
     return best_ids, best_scores
+
+
+def _known_histories(
+    histories: EventLog | Holdout, catalog: Catalog
+) -> tuple[EventLog, Offsets, Offsets]:
+    """Return the log of the catalogue's items, and each history's user and length in that."""
+    if isinstance(histories, EventLog):
+        log = histories.with_catalog(catalog)
+        return log, np.arange(len(log.users)), log.lengths
+    whole, log, ends = histories.log, histories.log.with_catalog(catalog), histories.events
+    if len(log) < len(whole):
+        ends = offsets_of(catalog.translate(whole.item_ids, whole.catalog) != PADDING_ID)[ends]
+    return log, histories.owners, ends - log.offsets[histories.owners]
 
 
 def _compiled(
@@ -73,7 +91,7 @@ def _compiled(
 ) -> Callable[..., Any]:
     """Return `top_k` for this model. On TensorFlow it is traced once for blocks of any shape."""
     head = head_of(model)
-    function = partial(top_k, model.backbone, head, exclude_seen)
+    function = partial(top_k, model.backbone, head)
     if keras.backend.backend() != "tensorflow":
         return function
     graphs = _graphs.setdefault(model.backbone, {})
@@ -88,6 +106,7 @@ def _compiled(
             vector,
             vector,
             tf.TensorSpec([], tf.int32),
+            vector if exclude_seen else None,
             matrix if has_candidates else None,
             vector if has_pool else None,
         )

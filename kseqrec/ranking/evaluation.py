@@ -1,59 +1,70 @@
 """Score a model on held-out targets."""
 
+import logging
+import warnings
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog, Indices
-from kseqrec.data import Holdout
+from kseqrec.data import EventLog, Holdout
+from kseqrec.models.record import record_of, resolve_exclude_seen
 from kseqrec.ranking.blocks import rank
-from kseqrec.ranking.metrics import Metrics, score_lists
+from kseqrec.ranking.metrics import Metrics
 from kseqrec.ranking.top_k import Recommender
+
+_MIN_TARGETS, _MAX_SCORES = 10_000, 5 * 10**9
+
+logger = logging.getLogger(__name__)
+
+
+class NothingToEvaluate(ValueError):
+    """The model has learned from all the targets, so a figure on them would be too high."""
 
 
 def evaluate(
     model: Recommender,
-    holdout: Holdout,
+    holdout: Holdout | EventLog,
     k: int | Iterable[int] = (5, 10, 20),
     *,
     negatives: int | None = None,
     by_domain: bool = False,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     batch_size: int | None = None,
 ) -> Metrics:
     """Return hit rate, NDCG and MRR, under names such as "ndcg@10".
 
     Data of another catalogue is mapped by id: history items that the model does not know are
-    skipped, and a target that it does not know is a miss.
+    skipped, and a target that it does not know is a miss. A model from `train` is scored only on
+    targets that it has not learned from.
 
     Args:
         model: A trained model, or a baseline.
-        holdout: `split.validation` or `split.test`.
+        holdout: `split.validation` or `split.test`. For a model from `train` also a whole log,
+            from which it picks targets as it did for its own test.
         k: The list lengths to report.
         negatives: Rank each target against this many unseen items, as papers do with 99, rather
             than against the whole catalogue. They are the same for every model and call.
         by_domain: Rank each target only against items of its own domain. The result's `domains`
             then has each domain's figures.
-        exclude_seen: Whether a user's earlier items are left out. Turn it off where people take
-            the same item again, since those targets could never be hit.
+        exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
+            or else True. Where people take an item again, those targets could then never be hit.
         batch_size: Users ranked at a time. It changes memory and speed, not the figures.
     """
-    if not isinstance(holdout, Holdout):
-        raise TypeError("`evaluate` needs held-out targets, such as `data.leave_one_out().test`.")
-    if not len(holdout):
-        raise ValueError("There are no held-out targets: no user has enough events for this part.")
+    holdout = _fair_targets(model, holdout)
+    exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.is_target is not None)
     ks = list(k) if isinstance(k, Iterable) else [k]
     if not ks or min(ks) < 1 or (negatives is not None and negatives < 1):
         raise ValueError(f"{k=} and {negatives=} must be at least 1.")
 
-    catalog, source = model.backbone.catalog, holdout.histories.catalog
+    catalog, source = model.backbone.catalog, holdout.log.catalog
     target_ids = catalog.translate(holdout.target_ids, source)
     ranking = f"sampled, {negatives} negatives" if negatives else "full"
     ranking += ", within the domain" if by_domain else ""
 
     def lists_for(part: Holdout, pool_ids: Indices | None = None) -> Indices:
-        ranked = partial(rank, model, part.histories, max(ks), exclude_seen, batch_size=batch_size)
+        ranked = partial(rank, model, part, max(ks), exclude_seen, batch_size=batch_size)
         if not negatives:
             return ranked(pool_ids=pool_ids)[0]
         pool_ids = None if pool_ids is None else source.translate(pool_ids, catalog)
@@ -61,9 +72,7 @@ def evaluate(
         # In rising order, a target does not win a tie by where it stands.
         return ranked(candidate_ids=np.sort(candidate_ids))[0]
 
-    def metrics_of(lists: Indices, target_ids: Indices) -> Metrics:
-        return Metrics(score_lists(lists, target_ids, ks), ranking, len(target_ids))
-
+    metrics_of = partial(Metrics, ks=ks, ranking=ranking)
     if not by_domain:
         return metrics_of(lists_for(holdout), target_ids)
     catalog.require_domains()
@@ -78,16 +87,52 @@ def evaluate(
     return metrics
 
 
+def affordable(holdout: Holdout, catalog: Catalog) -> Holdout:
+    """Return the targets, or a fixed sample where there are more than a steady figure needs."""
+    return holdout.sample(
+        int(np.clip(_MAX_SCORES // len(catalog), _MIN_TARGETS, 10 * _MIN_TARGETS))
+    )
+
+
+def _fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
+    record = record_of(model)
+    if isinstance(given, EventLog) and record is not None:
+        holdout = record.targets_in(given)
+    elif isinstance(given, Holdout):
+        holdout = given
+    else:
+        raise TypeError("`evaluate` needs held-out targets, such as `data.leave_one_out().test`.")
+    if not len(holdout):
+        raise ValueError("There are no held-out targets: no user has enough events for this part.")
+    if record is None:
+        return holdout
+
+    fair = record.unlearned(holdout)
+    if not len(fair):
+        raise NothingToEvaluate(
+            "The model has learned from every target here, so a score on them would be too high. "
+            "Give it later events, or train it with `refit=False`."
+        )
+    skipped = f"Skipped {len(holdout) - len(fair):,} targets that the model has learned from."
+    if holdout is not given:
+        logger.info(skipped)
+        return affordable(fair, model.backbone.catalog)
+    if len(fair) < len(holdout):
+        warnings.warn(skipped, stacklevel=3)
+    return fair
+
+
 def sample_candidates(holdout: Holdout, negatives: int, pool_ids: Indices | None = None) -> Indices:
     """Return each target, then distinct items that its user has not taken; 0 where they run out."""
-    log = holdout.histories
+    log = holdout.log
     pool = np.arange(log.catalog.num_tokens) if pool_ids is None else pool_ids
     pool = pool[pool >= FIRST_ITEM_ID]
     random = np.random.default_rng(0)
     candidate_ids = np.zeros((len(holdout), 1 + min(negatives, len(pool))), np.int32)
-    histories = np.split(log.item_ids, log.offsets[1:-1])
-    for row, history, target in zip(candidate_ids, histories, holdout.target_ids, strict=True):
-        taken = {target, *history.tolist()}
+    taken_ids, starts = log.taken_ids, log.offsets[holdout.owners]
+    for row, start, event in zip(candidate_ids, starts, holdout.events, strict=True):
+        target = log.item_ids[event]
+        taken = {target, *taken_ids[start:event].tolist()}
         draws = random.choice(pool, min(negatives + len(taken), len(pool)), replace=False)
         unseen = [item for item in draws.tolist() if item not in taken]
         chosen = [target, *unseen[:negatives]]

@@ -1,8 +1,9 @@
 """Hit rate, NDCG and MRR of lists that each have one right answer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kseqrec.catalog import PADDING_ID, Indices
 
@@ -14,26 +15,26 @@ class Metrics(dict[str, float]):
         ranking: "full", or "sampled, N negatives". Figures of the two kinds do not compare.
         num_targets: How many targets the figures are the mean of.
         domains: After `evaluate(..., by_domain=True)`, the metrics of each domain that has targets.
+        lists: Each target's list, as indices of the model's catalogue.
+        ranks: Each target's place in its list, from 1; infinite if it is not there, or unknown.
     """
 
-    def __init__(self, figures: Mapping[str, float], ranking: str, num_targets: int) -> None:
-        super().__init__(figures)
-        self.ranking = ranking
-        self.num_targets = num_targets
+    def __init__(
+        self, lists: Indices, target_ids: Indices, ks: Iterable[int], ranking: str
+    ) -> None:
+        is_hit = (lists == target_ids[:, None]) & (lists != PADDING_ID)
+        self.ranks = np.where(is_hit.any(axis=1), is_hit.argmax(axis=1) + 1, np.inf)
+        self.lists, self.ranking, self.num_targets = lists, ranking, len(target_ids)
         self.domains: dict[str, Metrics] = {}
+        names = (f"{metric}@{k}" for k in ks for metric in ("hr", "ndcg", "mrr"))
+        super().__init__({name: float(self.by_target(name).mean()) for name in names})
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.items())
         return f"Metrics({figures}; ranking: {self.ranking}; {self.num_targets:,} targets)"
 
-
-def score_lists(lists: Indices, target_ids: Indices, ks: Iterable[int]) -> dict[str, float]:
-    """Return each metric at each k. A target outside its list, or unknown (0), is a miss."""
-    is_hit = (lists == target_ids[:, None]) & (lists != PADDING_ID)
-    ranks = np.where(is_hit.any(axis=1), is_hit.argmax(axis=1) + 1, np.inf)
-    gains = {"hr": np.ones_like(ranks), "ndcg": 1 / np.log2(ranks + 1), "mrr": 1 / ranks}
-    return {
-        f"{name}@{k}": float(np.mean(gain * (ranks <= k)))
-        for k in ks
-        for name, gain in gains.items()
-    }
+    def by_target(self, name: str) -> NDArray[np.float64]:
+        """Return what each target adds to a figure, which is their mean."""
+        metric, _, k = name.partition("@")
+        gain = {"hr": 1.0, "ndcg": 1 / np.log2(self.ranks + 1), "mrr": 1 / self.ranks}[metric]
+        return np.asarray(gain * (self.ranks <= int(k)))

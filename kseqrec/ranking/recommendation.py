@@ -9,6 +9,7 @@ import pandas as pd
 
 from kseqrec.catalog import PADDING_ID
 from kseqrec.data import EventLog
+from kseqrec.models.record import resolve_exclude_seen
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.top_k import Recommender
 
@@ -20,7 +21,7 @@ def recommend(
     histories: Histories,
     k: int = 10,
     *,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     allowed: Iterable[object] | None = None,
     domain: str | None = None,
 ) -> pd.DataFrame:
@@ -34,7 +35,8 @@ def recommend(
         histories: Lists of item ids, oldest first, whose users are numbered from 0; a mapping
             from users to such lists; or an event log.
         k: How many items each user gets.
-        exclude_seen: Whether a user's earlier items are left out.
+        exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
+            or else True.
         allowed: Recommend only these items. Others still count as history.
         domain: Recommend only this domain's items, from the whole history. A user needs no event
             in the domain.
@@ -42,7 +44,7 @@ def recommend(
     catalog = model.backbone.catalog
     if isinstance(histories, EventLog):
         log = histories.with_catalog(catalog)
-        named = histories.catalog.decode(np.unique(histories.item_ids))
+        named = histories.catalog.decode(np.flatnonzero(np.bincount(histories.item_ids)))
     else:
         lists = _as_lists(histories)
         log = EventLog.from_histories(lists, catalog)
@@ -56,6 +58,7 @@ def recommend(
     if domain is not None:
         members = catalog.encode(catalog.items_in(domain))
         pool_ids = members if pool_ids is None else np.intersect1d(members, pool_ids)
+    exclude_seen = resolve_exclude_seen(model, exclude_seen, log.is_target is not None)
     item_ids, scores = rank(model, log, k, exclude_seen, pool_ids=pool_ids)
     users, places = np.nonzero(item_ids != PADDING_ID)
     table = {

@@ -9,12 +9,17 @@ from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog
 from kseqrec.layers.common import Tensor
 
 Head = Callable[[Tensor], Tensor]
+Bonuses = tuple[Tensor, Tensor, Tensor]  # Histories, items, and what to add to those scores.
 
 _NEVER = float("-inf")
 
 
 class Scorer(Protocol):
-    """What ranking needs of a backbone."""
+    """What ranking needs of a backbone.
+
+    It may also have `bonuses(item_ids, lengths)`, which sees the whole histories as `top_k` does,
+    and returns `Bonuses`.
+    """
 
     @property
     def catalog(self) -> Catalog: ...
@@ -56,11 +61,11 @@ def head_of(model: Recommender) -> Head:
 def top_k(
     backbone: Scorer,
     head: Head,
-    exclude_seen: bool,
     item_vectors: Tensor,
     item_ids: Tensor,
     lengths: Tensor,
     k: Tensor,
+    seen_ids: Tensor | None = None,
     candidate_ids: Tensor | None = None,
     pool_ids: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
@@ -72,27 +77,33 @@ def top_k(
     Args:
         backbone: Encodes the histories.
         head: Turns their last states into what items are scored against.
-        exclude_seen: Whether to leave out a history's own items, those before the window too.
         item_vectors: The backbone's `scoring_table`, which the caller computes once for all blocks.
         item_ids: The whole histories, end to end.
         lengths: How many of those events each history has.
         k: The length of a list.
+        seen_ids: Like `item_ids`, with what each event bars from its history's list; 0 for nothing.
         candidate_ids: (histories, count) in rising order, to rank only these. 0 is no candidate.
         pool_ids: (count,) in rising order, the reserved ones included, to score only these for all
             histories. `item_vectors` then has their rows alone. Not beside `candidate_ids`.
     """
     queries = head(backbone(_newest_windows(item_ids, lengths, backbone.max_length))[:, -1])
-    if pool_ids is not None:
-        # The pool stands in for the catalogue, and a seen item outside it becomes padding.
-        places = ops.arange(ops.shape(pool_ids)[0], dtype="int32")
-        place_of = ops.scatter(pool_ids[:, None], places, (backbone.catalog.num_tokens,))
-        item_ids = ops.take(place_of, item_ids)
     scores = ops.matmul(ops.cast(queries, "float32"), ops.transpose(item_vectors))
 
+    def cells_of(rows: Tensor, ids: Tensor) -> Tensor:
+        if pool_ids is not None:
+            # The pool stands in for the catalogue, and an item outside it becomes padding.
+            places = ops.arange(ops.shape(pool_ids)[0], dtype="int32")
+            place_of = ops.scatter(pool_ids[:, None], places, (backbone.catalog.num_tokens,))
+            ids = ops.take(place_of, ids)
+        return ops.stack([rows, ids], axis=1)
+
+    if hasattr(backbone, "bonuses"):
+        rows, ids, bonuses = backbone.bonuses(item_ids, lengths)
+        scores = ops.scatter_update(scores, cells_of(rows, ids), bonuses, reduction="add")
     rows = ops.arange(ops.shape(lengths)[0], dtype="int32")
     barred = [ops.stack([rows, ops.full_like(rows, index)], 1) for index in range(FIRST_ITEM_ID)]
-    if exclude_seen:
-        barred.append(ops.stack([ops.repeat(rows, lengths), item_ids], axis=1))
+    if seen_ids is not None:
+        barred.append(cells_of(ops.repeat(rows, lengths), seen_ids))
     cells = ops.concatenate(barred)
     scores = ops.scatter_update(scores, cells, ops.full_like(cells[:, 0], _NEVER, "float32"))
 
@@ -105,6 +116,13 @@ def top_k(
         best_ids = ops.take(pool_ids, best_ids)
     is_listed = ops.logical_and(best_scores > _NEVER, lengths[:, None] > 0)
     return ops.where(is_listed, best_ids, PADDING_ID), ops.where(is_listed, best_scores, 0.0)
+
+
+def owners_and_ages(lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """Return for rows that lie end to end each element's row, and how many of it come later."""
+    owners = ops.repeat(ops.arange(ops.shape(lengths)[0], dtype="int32"), lengths)
+    places = ops.arange(ops.shape(owners)[0], dtype="int32")
+    return owners, ops.take(ops.cumsum(lengths), owners) - 1 - places
 
 
 def _newest_windows(item_ids: Tensor, lengths: Tensor, max_length: int) -> Tensor:

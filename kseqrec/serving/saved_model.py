@@ -1,6 +1,5 @@
 """The whole recommender as a SavedModel: the user's ids in, the user's ids out."""
 
-import tempfile
 from os import PathLike
 from pathlib import Path
 
@@ -9,13 +8,17 @@ import numpy as np
 import tensorflow as tf
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID
+from kseqrec.files import drafts_in
+from kseqrec.models.record import resolve_exclude_seen
 from kseqrec.ranking.top_k import Recommender, head_of, scoring_table, top_k
 
 SEPARATOR = "\t"
 MAX_K = 10_000  # A reply is padded to the largest k, so one request could otherwise fill memory.
 
 
-def export(model: Recommender, path: str | PathLike[str], *, exclude_seen: bool = True) -> Path:
+def export(
+    model: Recommender, path: str | PathLike[str], *, exclude_seen: bool | None = None
+) -> Path:
     """Write the next numbered version under `path`, such as saved_models/shop/1, and return it.
 
     Its `serving_default` takes `history` (string [batch]: ids, oldest first, joined by tabs) and
@@ -25,7 +28,8 @@ def export(model: Recommender, path: str | PathLike[str], *, exclude_seen: bool 
     Args:
         model: A trained model.
         path: The model's folder. Versions that it already holds are left alone.
-        exclude_seen: Whether a history's own items are left out of its list.
+        exclude_seen: Whether a history's own items are left out of its list; by default as
+            `train` chose, or else True.
     """
     if keras.backend.backend() != "tensorflow":
         raise RuntimeError("Save the model as .keras and export it with KERAS_BACKEND=tensorflow.")
@@ -34,13 +38,12 @@ def export(model: Recommender, path: str | PathLike[str], *, exclude_seen: bool 
             raise ValueError(
                 f"A request cannot hold the id {item!r}, since tabs separate ids. Rename the item."
             )
-    archive = _archive(model, exclude_seen)
+    archive = _archive(model, resolve_exclude_seen(model, exclude_seen, False))
 
     folder = Path(path)
-    folder.mkdir(parents=True, exist_ok=True)
     # The server loads a numbered folder as soon as it appears, so the name comes last.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
-        draft = Path(scratch, "model")
+    with drafts_in(folder) as drafts:
+        draft = drafts / "model"
         archive.write_out(str(draft), verbose=False)
         versions = [int(entry.name) for entry in folder.iterdir() if entry.name.isdecimal()]
         return draft.rename(folder / str(max(versions, default=0) + 1))
@@ -66,8 +69,15 @@ def _archive(model: Recommender, exclude_seen: bool) -> keras.export.ExportArchi
         too_long = f"k must be at most {MAX_K}."
         with tf.control_dependencies([tf.debugging.assert_less_equal(k, MAX_K, message=too_long)]):
             width = tf.maximum(tf.reduce_max(k), 0)
+        item_ids = item_ids[is_known]
         best_ids, scores = top_k(
-            backbone, head_of(model), exclude_seen, item_vectors, item_ids[is_known], lengths, width
+            backbone,
+            head_of(model),
+            item_vectors,
+            item_ids,
+            lengths,
+            width,
+            item_ids if exclude_seen else None,
         )
         is_listed = (tf.range(tf.shape(best_ids)[1]) < k[:, None]) & (best_ids != PADDING_ID)
         padding = [(0, 0), (0, width - tf.shape(best_ids)[1])]

@@ -3,7 +3,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import tensorflow as tf
 
 from kseqrec import read_events
 
@@ -38,6 +40,8 @@ def with_times(times):
         (1700000000000000003, 1700000000000000002, 1700000000000000001),
         ("1700000000.003", "1700000000.002", "1700000000.001"),
         (100, 20, 3),
+        (20240301, 20240229, 20231231),
+        ("01032024", "13022024", "14012024"),
         ("2024-01-01 00:00:00.003", "2024-01-01 00:00:00.002", "2024-01-01"),
         ("2024-01-01T08:00:00-05:00", "2024-01-01T12:00:00Z", "2024-01-01T13:00:00+02:00"),
         ("01/03/2024", "13/02/2024", "14/01/2024"),
@@ -90,6 +94,12 @@ def test_in2_ties_sorted_by_id_are_shuffled_with_the_seed_and_the_user_is_told(b
         CLEAN.replace("u2", "\n,,\nu2") + "\n\n",
         CLEAN.replace("\n", "\r\n  \n", 2),
         "Sales export\n\n" + CLEAN,
+        "Item, by month\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("0\n", "0,\n"),
+        CLEAN.replace(",", "::").rstrip(),
+        CLEAN.replace(",b,", ', "b",'),
         "Sales export,,\n,,\n" + CLEAN,
     ],
 )
@@ -103,8 +113,88 @@ def test_every_kind_of_source_gives_the_same_log(write, tmp_path):
     table.to_json(tmp_path / "e.jsonl", orient="records", lines=True)
     compressed = write(gzip.compress(CLEAN.encode()), "e.csv.gz")
     odd_name = write(CLEAN, "it's [1].txt")
-    for source in (table, tmp_path / "e.parquet", tmp_path / "e.jsonl", compressed, odd_name):
+    stream = tf.data.Dataset.from_tensor_slices(table.to_dict("list"))
+    frames = (table, table.set_index("user"), pl.from_pandas(table), stream, stream.batch(2))
+    for source in (*frames, tmp_path / "e.parquet", tmp_path / "e.jsonl", compressed, odd_name):
         assert histories(read_events(source)) == HISTORIES
+
+
+def test_several_tables_may_each_have_their_own_format(write):
+    january = write("user,item,date\nu,b,02/01/2024\n", "january.csv")
+    later = pd.DataFrame({"SKU": ["c", "a"], "Customer": "u", "Time": ["13/01/2024", "01/01/2024"]})
+    assert read_events([january, later]).history("u") == ["a", "b", "c"]  # The 13th tells.
+    with pytest.raises(ValueError, match=r"b\.csv: Line 3, column 'ts'"):
+        read_events([write(CLEAN), write("user,item,ts\nu,a,1\nu,b,x\n", "b.csv")])
+    with pytest.raises(ValueError, match="given twice"):
+        read_events([january, january])
+
+
+def test_json_lines_keep_their_numbers_spelling_whatever_the_keys_and_types(write):
+    lines = [
+        '{"user": 9007199254740993, "item": 1.50, "time": 2}',
+        "",
+        '{"time": "1", "extra": {"a": []}, "item": "007", "user": "9007199254740993"}',
+    ]
+    log = read_events(write("\n".join(lines), "e.jsonl"))
+    assert histories(log) == {"9007199254740993": ["007", "1.50"]}
+    with pytest.raises(ValueError, match="Line 2 is not one JSON object"):
+        read_events(write(lines[0] + "\n{oops", "e.jsonl"))
+
+
+def test_long_integer_ids_beside_a_gap_are_not_rounded():
+    frame = pl.DataFrame({"user": [2**53 + 1, None], "item": [7, 8], "time": [1, 2]})
+    assert histories(read_events(frame, drop_incomplete=True)) == {str(2**53 + 1): ["7"]}
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "utf-16", "utf-8-sig"])
+def test_another_encoding_can_be_named(write, encoding):
+    path = write(("Título\r\n" + CLEAN.replace("b", "é")).encode(encoding))
+    assert read_events(path, encoding=encoding).history("u1") == ["007", "é"]
+
+
+@pytest.mark.parametrize("separator", ["::", "\t", ",", ";", "|", " "])
+def test_a_file_without_a_header_takes_names(write, separator):
+    path = write("u1,b,5,20\nu2,007,5,5\nu1,007,5,10\n".replace(",", separator), "e.dat")
+    assert histories(read_events(path, columns=["user", "item", "stars", "time"])) == HISTORIES
+    with pytest.raises(ValueError, match="do not have one cell for each"):
+        read_events(path, columns=["user", "item", "time"])  # The stars would pass for times.
+
+
+def test_a_date_and_a_clock_in_two_columns_are_one_time(write):
+    text = "user,item,Time,Date\nu,c,08:00,2024-01-02\nu,b,10:30,2024-01-01\nu,a,09:00,2024-01-01"
+    assert read_events(write(text)).history("u") == ["a", "b", "c"]
+
+
+def test_an_order_column_stands_in_for_times_or_breaks_their_ties():
+    table = pd.DataFrame({"user": "u", "item": [*"bca"], "step": [10, 1, 9]})
+    assert read_events(table, order="step").history("u") == ["c", "a", "b"]
+    assert read_events(table, order="step").times is None
+    assert read_events(table.assign(time=[1, 2, 1]), order="step").history("u") == ["a", "b", "c"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_in2_an_option_decides_about_ties():
+    table = pd.DataFrame({"user": "u", "item": [*"zabcdefgy"], "time": [1] + [2] * 7 + [3]})
+    kept, turned, mixed = (
+        "".join(read_events(table, ties=ties).history("u"))
+        for ties in ("file", "reverse", "shuffle")
+    )
+    assert (kept, turned) == ("zabcdefgy", "zgfedcbay")
+    assert mixed not in (kept, turned)
+    assert (mixed[0], sorted(mixed[1:-1]), mixed[-1]) == ("z", [*"abcdefg"], "y")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("e.xlsx", b"PK", "Save the sheet as CSV"),
+        ("e.csv.gz", gzip.compress(CLEAN.encode() * 99)[:-9], "no whole gzip file"),
+        ("e.parquet", b"text", "Parquet"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(write, name, content, message):
+    with pytest.raises(ValueError, match=f"{name}: .*{message}"):
+        read_events(write(content, name))
 
 
 def test_ids_that_look_like_something_else_stay_text(write):
@@ -131,15 +221,24 @@ def test_columns_can_be_named(write):
         ("user,item,date,time\nu,a,2024-01-01,1200\n", "Any of.*pick one with `time=`"),
         ("u1,a,1\nu1,b,2\n", "No header names the item column"),
         ("user,item,timestamp\n", "no events"),
-        ("", "No header"),
-        (CLEAN.encode("utf-16"), "Save it as CSV in UTF-8"),
-        (CLEAN + "u3,,7\n", "'item' is empty in 1 of 4 rows, first in data row 4"),
-        (CLEAN + "u3,a,soon\n", "Data row 4, column 'timestamp': 'soon'"),
+        ("", "The file is empty"),
+        (CLEAN.encode("utf-16"), "Save it as UTF-8, or.*utf-16"),
+        (CLEAN.encode("utf-16-le"), "Save it as UTF-8"),
+        ((CLEAN * 9 + "é,a,1").encode("latin-1"), "encoding='latin-1'"),
+        (CLEAN + "u3,,7\n", "Line 5, column 'item'.* 1 of 4 rows.*drop_incomplete"),
+        (CLEAN + "u3,a,soon\n", "Line 5, column 'timestamp': 'soon'"),
         (CLEAN + "u3,a,1.7E+12\n", "rounded by a spreadsheet"),
-        (CLEAN + "u3,a,7,8\nu3,b,9\n", "in line 5"),
-        (CLEAN + "u3,a\nu3,b,9\n", "'timestamp' is empty in 1 of 5 rows, first in data row 4"),
-        (CLEAN + 'u3,a,"7\nu3,b,9\n', "EOF inside string"),
-        (with_times(("2024-01-01", "2024-02-30", "2024-03-01")), "Data row 2.*'2024-02-30'"),
+        (CLEAN + "u3,a,7,8\nu3,b,9\n", "Line 5 has 4 cells"),
+        (CLEAN + "u3,a\nu3,b,9\n", "Line 5, column 'timestamp': The time is empty"),
+        (CLEAN + 'u3,a,"7\nu3,b,9\n', "Line 5 opens a quote"),
+        ('user,item,time,note\nu,a,1,"5 inch\nu,b,2,\n', "Line 2 opens a quote"),
+        ('Title\nuser,item,time,note\n\nu,a,1,"two\nlines"\nu,b,x,\nu,c,3,', "Line 6, col"),
+        (CLEAN + "u3,4.00638E+12,7\n", "Line 5, column 'item'.*rounded by a spreadsheet"),
+        (with_times((1700000003, 1700000002000, 1700000001)), "Line 3.*another unit"),
+        (with_times(("01032024", "02022024", "03012024")), "day-first or month-first"),
+        ("u1,a,1\nu1,b,2\n" + CLEAN, "header is on line 3, below rows of data"),
+        ("user,item,item,time\nu,a,b,1\n", "2 columns are called 'item'"),
+        (with_times(("2024-01-01", "2024-02-30", "2024-03-01")), "Line 3.*'2024-02-30'"),
         (with_times(("12:00", "11:00", "10:00")), "is not a time"),
     ],
 )
@@ -164,6 +263,22 @@ def test_by_default_attributes_are_the_columns_whose_values_recur(write):
     log = read_events(write(CLEAN), items)
     assert log.catalog.attributes == ("tags=p", "tags=q")
     assert len(log) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("id,title,tags\nb,Jam,p|q\n", None),
+        ("item,title,tags\nb,Jam,\"['p', 'q']\"\n", None),
+        ("item_id:token\ttitle:token_seq\ttags:token_seq\nb\tJam\tp q\n", None),
+        ('b::Jam::p|q\n007::Tea: "the movie::\n', ["item", "title", "tags"]),
+        ("b,Jam,p|q,1,0\n007,movie,,0,0\n", ["item", "title", "tags", "..."]),
+    ],
+)
+def test_items_as_public_sets_and_shops_write_them(write, text, names):
+    catalog = read_events(write(CLEAN), write(text, "i.txt"), "tags", item_columns=names).catalog
+    assert [name.partition("=")[2] for name in catalog.attributes_of("b")] == ["p", "q"]
+    assert catalog.name_of("b") == "Jam"
 
 
 def test_an_items_table_that_does_not_fit_is_refused(write):

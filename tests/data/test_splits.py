@@ -1,16 +1,19 @@
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from kseqrec import Catalog, read_events
-from kseqrec.data import EventLog
+from kseqrec import Catalog, read_events, read_split
+from kseqrec.data import EventLog, choose_split
 from kseqrec.layers import WholeHistories
 from tests.helpers import array
 
 
 def cases(holdout):
     log = holdout.histories
-    pairs = zip(log.users, holdout.targets, strict=True)
-    return {user: ("".join(log.history(user)), target) for user, target in pairs}
+    histories = np.split(log.catalog.decode(log.item_ids), log.offsets[1:-1])
+    return sorted(f"{''.join(h)}>{t}" for h, t in zip(histories, holdout.targets, strict=False))
 
 
 def what_models_see(log):
@@ -35,15 +38,15 @@ def test_ev1_leave_one_out():
     split = EventLog.from_histories({"u": "abcde"}).leave_one_out()
     assert what_models_see(split.train) == "abc"
     assert split.train.item_counts.tolist() == [1, 1, 1, 0, 0]
-    assert cases(split.validation) == {"u": ("abc", "d")}
-    assert cases(split.test) == {"u": ("abcd", "e")}
+    assert cases(split.validation) == ["abc>d"]
+    assert cases(split.test) == ["abcd>e"]
 
 
 def test_short_histories_keep_their_first_event_for_training():
     split = EventLog.from_histories({1: "a", 2: "bc", 3: "def", 0: ""}).leave_one_out()
     assert [split.train.history(user) for user in (1, 2, 3)] == [["a"], ["b"], ["d"]]
-    assert cases(split.validation) == {3: ("d", "e")}
-    assert cases(split.test) == {2: ("b", "c"), 3: ("de", "f")}
+    assert cases(split.validation) == ["d>e"]
+    assert cases(split.test) == ["b>c", "de>f"]
 
 
 @pytest.mark.parametrize("unit", [None, "s", "ms", "us", "ns"])
@@ -51,8 +54,8 @@ def test_ev1_a_time_split_trains_on_nothing_later(unit):
     log = timed(DAYS if unit is None else DAYS.as_unit(unit).astype("int64"))
     split = log.split_at("2024-01-05", validation_from="2024-01-03")
     assert what_models_see(split.train) == "abhi"
-    assert cases(split.validation) == {"u": ("ab", "c")}
-    assert cases(split.test) == {"u": ("abc", "d")}
+    assert cases(split.validation) == ["ab>c"]
+    assert cases(split.test) == ["abc>d", "abcd>e", "f>g"]
 
 
 def test_validation_defaults_to_the_last_tenth_before_the_cut_off():
@@ -103,3 +106,70 @@ def test_targets_in_a_domain_that_is_new_to_their_user():
     assert test.is_new_domain.tolist() == [False, True, True]
     newcomers = test.keep_targets(test.is_new_domain)
     assert (newcomers.targets, newcomers.histories.history(3)) == (["x", "a"], ["x", "x"])
+
+
+def shop(*events):
+    """One user's events; a capital letter is a purchase."""
+    kinds = ["Purchase" if event.isupper() else "view" for event in events]
+    table = pd.DataFrame({"user": "u", "item": [*map(str.lower, events)], "event": kinds})
+    return read_events(table.assign(time=range(len(table))), predict="purchase")
+
+
+def test_only_the_types_to_predict_are_targets_and_all_are_history():
+    split = shop(*"abBcCdeEf").leave_one_out()
+    assert cases(split.validation) == ["abbc>c"]
+    assert cases(split.test) == ["abbccde>e"]
+    (batch,) = split.train.to_dataset(max_length=3)
+    decoded = {
+        name: [*split.log.catalog.decode(array(ids)[0])]
+        for name, ids in batch.items()
+        if "_ids" in name
+    }
+    assert (decoded["item_ids"], decoded["target_ids"]) == (["a", "b", "b"], ["", "b", ""])
+
+
+def test_repeats_and_counts_follow_the_types_to_predict():
+    log = shop(*"aAabBaAcC")
+    assert log.repeat_rate == 0.25
+    assert log.item_counts.tolist() == [2, 1, 1]
+
+
+def part(*rows):
+    return pd.DataFrame(rows, columns=["user", "item", "time"])
+
+
+def test_in5_no_row_of_a_ready_split_changes_part():
+    train = part(("u", "a", 1), ("u", "b", 5), ("v", "a", 1))
+    validation, test = part(("u", "c", 6)), part(("u", "e", 8), ("u", "d", 7), ("v", "x", 1))
+    split = read_split(train, test, validation)
+    assert [split.train.history(user) for user in "uv"] == [["a", "b"], ["a"]]
+    assert cases(split.validation) == ["ab>c"]
+    assert cases(split.test) == ["a>x", "abc>d", "abcd>e"]
+    assert (len(read_split(train, test).train), len(read_split(train, test).validation)) == (3, 0)
+    with pytest.warns(UserWarning, match="For 1 users a held-out event is older"):
+        assert cases(read_split(train, part(("u", "z", 2))).test) == ["ab>z"]
+    with pytest.raises(ValueError, match="3 of 4 held-out events are also in an earlier part"):
+        read_split(train, pd.concat([train, validation]))
+
+
+def test_the_default_split_is_by_time_only_with_real_times_and_enough_events(simulated):
+    split = choose_split(simulated)
+    assert split.kind == "time"
+    assert split.train.times.max() < simulated.times[split.validation.events].min()
+    assert simulated.times[split.validation.events].max() < simulated.times[split.test.events].min()
+    for log, reason in [
+        (replace(simulated, times=simulated.times.astype(int)), "no real times"),
+        (replace(simulated, times=simulated.times.astype("datetime64[Y]")), "too few events"),
+        (timed(DAYS), "too few events"),
+    ]:
+        assert choose_split(log).kind == "last"
+        assert reason in choose_split(log).description
+    assert choose_split(simulated, "last").kind == "last"
+
+
+@pytest.mark.parametrize(
+    ("history", "sizes"), [("abcd", (2, 1, 1)), ("abc", (2, 0, 1)), ("ab", (2, 0, 0))]
+)
+def test_short_histories_give_up_held_out_events_until_there_is_something_to_learn(history, sizes):
+    split = choose_split(EventLog.from_histories({"u": history}))
+    assert (len(split.train), len(split.validation), len(split.test)) == sizes

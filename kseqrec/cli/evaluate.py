@@ -1,0 +1,52 @@
+"""Score a model on those events of a log that it has not learned from.
+
+Give it whole histories: earlier events are what the later ones are predicted from. Files are read
+as they were in training, unless flags say otherwise. If the model has learned from all events, the
+figures of its own test are shown.
+"""
+
+import argparse
+import json
+import logging
+
+import kseqrec
+from kseqrec.cli import flags
+from kseqrec.cli.output import metric_rows, print_rows, tell_of
+
+USAGE = "DIR EVENTS... [--json] [more options]"
+
+logger = logging.getLogger(__name__)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flags.add_model(parser)
+    flags.add_events(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    flags.add_seen(parser)
+    flags.add_reading(parser, with_items=False)
+
+
+def run(args: argparse.Namespace) -> None:
+    model = kseqrec.load(args.folder)
+    if getattr(model, "record", None) is None:
+        raise ValueError(
+            f"{args.folder} is not from `kseqrec train`, so nothing says which events it has "
+            "learned from. Score it in Python, on the split that it was trained with."
+        )
+    tell_of(log := flags.read_log_for(model, args, "until"))
+    try:
+        metrics = kseqrec.evaluate(model, log, exclude_seen=args.exclude_seen)
+        figures = dict(metrics)
+        logger.info(f"Scored {metrics.num_targets:,} targets, against the whole catalogue.")
+    except kseqrec.ranking.NothingToEvaluate as reason:
+        report = model.record.report
+        if not (figures := report["test"]):
+            raise
+        logger.info(
+            "%s\nThese are the stored figures of its own test. %s %s",
+            *(reason, report["seen_items"], report["figures_describe"]),
+        )
+    if args.json:
+        print(json.dumps(figures, indent=2))
+    else:
+        print_rows(metric_rows(figures))

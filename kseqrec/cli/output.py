@@ -1,0 +1,73 @@
+"""What commands print and write. Users' text stays text, in a terminal and in a spreadsheet."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kseqrec.files import drafts_in
+from kseqrec.options import as_flags
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kseqrec.data import EventLog
+
+# What a spreadsheet would run. A plain negative number is harmless, and is left as it is.
+_FORMULA = r"'*\s*[=+@-]"
+_NUMBER = r"-\d+(\.\d+)?"
+
+logger = logging.getLogger(__name__)
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def print_rows(rows: Iterable[tuple[str, str]]) -> None:
+    """Print labels and values in two columns."""
+    rows = list(rows)
+    width = max(len(label) for label, _ in rows)
+    for label, value in rows:
+        print(printable(as_flags(f"{label:{width}}  {value}")))
+
+
+def metric_rows(metrics: Mapping[str, float]) -> list[tuple[str, str]]:
+    """Return figures for `print_rows`."""
+    return [(name, f"{value:.4f}") for name, value in metrics.items()]
+
+
+def tell_of(log: "EventLog") -> None:
+    """Say what was read, and what was left out."""
+    users, items = len(log.users), len(log.catalog)
+    logger.info(f"Read {len(log):,} events of {users:,} users on {items:,} items.")
+    for reason, count in log.origin.removed.items() if log.origin else ():
+        logger.info("Removed %s rows: %s.", f"{count:,}", reason)
+
+
+def write_table(table: "pd.DataFrame", path: Path | None) -> None:
+    """Write CSV, or by the suffix Parquet or JSON lines, which hold every id exactly."""
+    if path is None:
+        _spreadsheet_safe(table).to_csv(sys.stdout, index=False, lineterminator="\n")
+        return
+    with drafts_in(path.parent) as drafts:
+        draft, suffix = drafts / path.name, path.suffix.lower()
+        if suffix == ".parquet":
+            table.to_parquet(draft, index=False)
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            table.to_json(draft, orient="records", lines=True, force_ascii=False)
+        else:
+            _spreadsheet_safe(table).to_csv(draft, index=False)
+        draft.replace(path)
+
+
+def _spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Put an apostrophe before text that would run as a formula, or that starts like such text."""
+    safe = table.copy()
+    for name, cells in table.select_dtypes(exclude="number").astype("str").items():
+        runs = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
+        safe[name] = cells.mask(runs, "'" + cells)
+    return safe

@@ -1,0 +1,72 @@
+"""Train a model, test it against simple rules, and write it with a report.
+
+The log is split by time if it has real times and enough later events, and otherwise by each
+user's last event. Training stops by validation. After the test, the model learns from all events.
+"""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import kseqrec
+from kseqrec.cli import flags
+from kseqrec.cli.output import print_rows, tell_of
+
+if TYPE_CHECKING:
+    from kseqrec.data import EventLog, Split
+
+USAGE = "EVENTS... --out DIR [--items FILE] [more options]"
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flags.add_events(parser)
+    add = parser.add_argument
+    add("--out", metavar="DIR", type=Path, required=True, help="for model.keras and the report")
+    add("--overwrite", action="store_true", help="replace a model that is already there")
+    methods = ["sasrec", "s3rec", "cl4srec", "cgrec"]
+    add("--model", type=str.lower, choices=methods, default="sasrec", help="default: %(default)s")
+    add("--epochs", metavar="N", type=flags.at_least_one, help="at most; default: up to 40")
+    add("--no-refit", action="store_true", help="save the model as it was tested")
+    flags.add_seen(parser, "left out if under a tenth of training events are repeats")
+    ways = parser.add_argument_group("splitting")
+    either = ways.add_mutually_exclusive_group().add_argument
+    either("--split", choices=["time", "last"], help="default: time, if the log allows it")
+    either("--test", metavar="FILE", nargs="+", help="ready-split test events; EVENTS are to train")
+    ways.add_argument("--validation", metavar="FILE", nargs="+", help="goes with --test")
+    flags.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    data = _read(args)  # First, so that a mistake in the files shows before TensorFlow loads.
+    model = kseqrec.train(
+        data,
+        args.out,
+        model=args.model,
+        epochs=args.epochs,
+        split=args.split,
+        refit=not args.no_refit,
+        exclude_seen=args.exclude_seen,
+        seed=args.seed or 0,
+        overwrite=args.overwrite,
+    )
+    assert model.record is not None
+    report = model.record.report
+    if report["comparison"]:
+        rows = [(r["name"], f"{r['hr@10']:.4f}  {r['ndcg@10']:.4f}") for r in report["comparison"]]
+        print_rows(
+            [(f"{report['split']['scored_targets']:,} test targets", "HR@10   NDCG@10"), *rows]
+        )
+    print(f"\n{report['verdict']['text']}\n{report['figures_describe']}")
+    print(f"The model is in {args.out}. Open {args.out / 'report.html'} in a browser.")
+
+
+def _read(args: argparse.Namespace) -> "EventLog | Split":
+    if args.test:
+        options = flags.reading_options(args)
+        split = kseqrec.read_split(args.events, args.test, args.validation, **options)
+        tell_of(split.log)
+        return split
+    if args.validation:
+        raise ValueError("--validation goes with --test; add the file of test events.")
+    tell_of(log := flags.read_log(args))
+    return log

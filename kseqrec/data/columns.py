@@ -1,0 +1,65 @@
+"""Finding a table's columns by their usual names."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+# A role's groups of spellings, the surest first.
+SPELLINGS = {
+    "user": (
+        "user userid",
+        "uid customer customerid visitor visitorid client clientid household householdid member "
+        "memberid reviewerid accountid buyer buyerid shopperid username userpseudoid",
+        "session sessionid",
+    ),
+    "item": (
+        "item itemid",
+        "iid product productid sku asin article articleid movie movieid venueid trackid songid "
+        "bookid videoid stockcode contentid",
+    ),
+    "time": (
+        "timestamp unixreviewtime",
+        "time ts date datetime eventtime eventtimestamp eventdate createdat orderdate "
+        "purchasedate invoicedate transactiontimestamp transactiondate occurredat",
+    ),
+    "event": (
+        "event eventtype",
+        "eventname action actiontype behavior behaviortype behaviour interaction interactiontype",
+        "type",
+    ),
+    "name": ("name title", "itemname productname movietitle producttitle itemtitle"),
+}
+
+_OTHER_FIX = {"time": " If the log has only an order, name that column with `order=`."}
+
+
+def find_column(columns: Iterable[Any], role: str, name: str | None = None) -> Any:
+    """Return the column called `name`, or else the one that is spelled like `role`."""
+    columns = list(columns)
+    found = matching_columns(columns, role, name)
+    if len(found) == 1:
+        return found[0]
+    if len(set(found)) == 1:
+        raise ValueError(f"{len(found)} columns are called {found[0]!r}. Rename all but one.")
+    if found:
+        raise ValueError(f"Any of {found} could be the {role} column; pick one with `{role}=`.")
+    if name is not None:
+        raise ValueError(f"There is no column {name!r} for `{role}=`. The columns are {columns}.")
+    raise ValueError(
+        f"There is no {role} column among {columns}. Add one, or name it with `{role}=`."
+        + _OTHER_FIX.get(role, "")
+    )
+
+
+def matching_columns(columns: list[Any], role: str, name: str | None = None) -> list[Any]:
+    """Return the columns that fit best. Case, spaces and a ":type" suffix do not matter."""
+    if name is not None and name in columns:
+        return [column for column in columns if column == name]
+    for group in SPELLINGS[role] if name is None else [_plain(name)]:
+        if found := [column for column in columns if _plain(column) in group.split()]:
+            return found
+    return []
+
+
+def _plain(column: object) -> str:
+    return re.sub(r":\w+$|[\W_]", "", str(column).lower())

@@ -1,0 +1,67 @@
+"""The held-out targets that a model is judged on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kseqrec.catalog import Indices
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.ragged import Offsets
+from kseqrec.data.sorting import count_earlier
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Some of a log's events, each to be predicted from all its user's events before it.
+
+    Attributes:
+        log: The whole log.
+        events: The targets' positions in it, rising.
+    """
+
+    log: EventLog
+    events: Offsets
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @property
+    def target_ids(self) -> Indices:
+        """The targets, as indices of the log's catalogue."""
+        return self.log.item_ids[self.events]
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets' ids."""
+        return list(self.log.catalog.decode(self.target_ids))
+
+    @cached_property
+    def owners(self) -> Offsets:
+        """Each target's user, as a position in the log's `users`."""
+        return np.searchsorted(self.log.offsets, self.events, side="right") - 1
+
+    @property
+    def lengths(self) -> Offsets:
+        """How many events each target's history has."""
+        return self.events - self.log.offsets[self.owners]
+
+    @property
+    def histories(self) -> EventLog:
+        """A log with a copy of each target's history."""
+        return self.log.heads(self.owners, self.lengths)
+
+    @property
+    def is_new_domain(self) -> NDArray[np.bool_]:
+        """Whether a target is its user's first event in its domain."""
+        domain_ids = self.log.catalog.domain_ids[self.log.item_ids]
+        return np.asarray(count_earlier(self.log.owners, domain_ids)[self.events] == 0)
+
+    def keep_targets(self, keep: NDArray[np.bool_]) -> "Holdout":
+        """Return only the marked targets."""
+        return Holdout(self.log, self.events[keep])
+
+    def sample(self, limit: int) -> "Holdout":
+        """Return at most `limit` of the targets, drawn at random and the same on every call."""
+        return self.keep_targets(np.random.default_rng(0).permutation(len(self)) < limit)

@@ -1,0 +1,78 @@
+"""A record of the events that a model has learned from, by which it knows them again."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.sorting import count_earlier
+
+Keys = NDArray[np.integer]  # Unsigned, of 64 bits.
+
+_TIME_BITS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedEvents:
+    """Eight bytes for each event: a hash of its user and item, then one of its time.
+
+    Attributes:
+        keys: Those hashes, sorted.
+        latest: The last event's time, as `_times_of` gives it; None for a log without times.
+    """
+
+    keys: Keys
+    latest: float | None
+
+    @classmethod
+    def of(cls, log: EventLog) -> Self:
+        """Record all of a log's events."""
+        times = _times_of(log)
+        return cls(np.sort(_keys_of(log)), None if times is None else float(times.max()))
+
+    def among(self, log: EventLog) -> NDArray[np.bool_]:
+        """Mark the log's events that are on record, whatever its format, order or extent."""
+        keys, times = _keys_of(log), _times_of(log)
+        same_pair = _matches(keys >> _TIME_BITS, self.keys >> _TIME_BITS)
+        if times is None or self.latest is None:
+            return same_pair
+        same_event = _matches(keys, self.keys)
+        # If pairs from the learned period match where times do not, the times are spelled
+        # otherwise: in another zone, say, or cut to days. Then only the pairs can tell.
+        is_respelled = same_pair & ~same_event & (times <= self.latest)
+        return same_event | same_pair if is_respelled.sum() > same_event.sum() else same_event
+
+
+def _matches(keys: Keys, recorded: Keys) -> NDArray[np.bool_]:
+    """A key that was recorded n times matches its first n occurrences."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    counts = np.searchsorted(recorded, distinct, "right") - np.searchsorted(recorded, distinct)
+    return np.asarray(count_earlier(places) < counts[places])
+
+
+def _times_of(log: EventLog) -> NDArray[np.float64] | None:
+    """Return numbers that do not depend on a date's unit: its milliseconds."""
+    if log.times is None:
+        return None
+    if log.has_dates:
+        # Rounded, since seconds held as floats are a hair off.
+        return np.round(log.times.astype("datetime64[us]").astype(np.int64) / 1000)
+    return log.times.astype(np.float64)
+
+
+def _keys_of(log: EventLog) -> Keys:
+    users = _hashes(log.users, b"user")[log.owners]
+    items = _hashes(log.catalog.decode(np.arange(log.catalog.num_tokens, dtype=np.int32)), b"item")
+    keys = (users ^ items[log.item_ids]) << _TIME_BITS
+    if (times := _times_of(log)) is not None:
+        keys |= (times.view(np.uint64) * 0x9E3779B97F4A7C15) >> (64 - _TIME_BITS)
+    return keys
+
+
+def _hashes(ids: Iterable[object], role: bytes) -> Keys:
+    digests = (hashlib.blake2b(str(one).encode(), digest_size=8, person=role) for one in ids)
+    return np.frombuffer(b"".join(digest.digest() for digest in digests), "<u8")

@@ -1,0 +1,54 @@
+"""The split that gives the most honest figures that a log allows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.splits import TEST, TRAIN, Split, split_by, split_by_time, time_at_share
+
+_VALIDATION_FROM, _TEST_FROM = 0.85, 0.9
+_ENOUGH_TARGETS = 100
+
+
+def choose_split(log: EventLog, kind: str | None = None) -> Split:
+    """Split by time if the log has real times and enough later events, else by last events.
+
+    A split by time is what a served model meets: it knows nobody's future. The result's
+    `description` says what was chosen and why.
+
+    Args:
+        log: The events.
+        kind: "time" or "last", to choose for yourself.
+    """
+    if kind not in (None, "time", "last"):
+        raise ValueError(f"`split={kind!r}` is unknown; use 'time' or 'last'.")
+    log.require_targets()
+    if kind == "last":
+        return _by_last_events(log, "as asked")
+    if log.times is None or not (log.has_dates or kind):
+        if kind:
+            raise ValueError("This log has an order but no times; use `split='last'`.")
+        return _by_last_events(log, "as the log has no real times")
+
+    times = log.times[log.taken_ids > 0]
+    split = split_by_time(log, *(time_at_share(times, s) for s in (_VALIDATION_FROM, _TEST_FROM)))
+    learned = int(split.train.is_predictable.sum())
+    held_out = len(split.validation), len(split.test)
+    if kind and not (learned and len(split.test)):
+        raise ValueError("A split by time leaves nothing to learn or to test; use `split='last'`.")
+    # Where many events share a time, a cut-off can land far from its share.
+    if kind or (min(held_out) >= _ENOUGH_TARGETS and learned >= sum(held_out)):
+        return replace(split, description=f"Split by time. {split.description}")
+    return _by_last_events(log, "as a split by time would leave too few events in one part")
+
+
+def _by_last_events(log: EventLog, reason: str) -> Split:
+    split = log.leave_one_out()
+    parts, held_out = split.parts, f"{split.description} The one before is for validation."
+    if not split.train.is_predictable.any():
+        parts = np.where(parts == TEST, TEST, TRAIN)
+        held_out = f"{split.description} Histories are too short to hold out another."
+    if not log.is_predictable[parts == TRAIN].any():
+        return split_by(log, parts * TRAIN, "last", "Histories are too short to hold out an event.")
+    return split_by(log, parts, "last", f"Split by last events, {reason}. {held_out}")

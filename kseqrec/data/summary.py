@@ -1,0 +1,77 @@
+"""A log at a glance."""
+
+from typing import Any
+
+import numpy as np
+
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.times import time_text
+
+_MAX_TYPES = 20
+# Where people take an item again more often than this, hiding what they have seen hides answers.
+_MAX_REPEAT_RATE = 0.1
+
+
+def summarize(log: EventLog) -> dict[str, Any]:
+    """Return a log's sizes, period and habits, and what reading it removed, ready for JSON."""
+    catalog, lengths, origin = log.catalog, log.lengths, log.origin
+    period = None if log.times is None else [time_text(log.times.min()), time_text(log.times.max())]
+    types = dict(list(origin.type_counts.items())[:_MAX_TYPES]) if origin else {}
+    return {
+        "events": len(log),
+        "users": len(log.users),
+        "items": len(catalog),
+        "rows": origin.num_rows if origin else len(log),
+        "removed": origin.removed if origin else {},
+        "period": period,
+        "history_lengths": {
+            "median": float(np.median(lengths)),
+            "longest": int(lengths.max()),
+            "users_with_one_event": int(np.sum(lengths == 1)),
+        },
+        "repeat_rate": log.repeat_rate,
+        "tie_rate": float(log.is_tie.mean()),
+        "event_types": types,
+        "predicted_types": list(origin.options.predict or ()) if origin else [],
+        "attributes": len(catalog.attributes),
+        "items_with_attributes": int(catalog.attribute_ids.any(axis=1).sum()),
+        "domains": len(catalog.domains),
+        "categories": sum(map(len, catalog.levels)) - len(catalog.domains),
+        "notes": origin.notes if origin else [],
+    }
+
+
+def summary_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """Return a summary as labelled lines for people."""
+    lengths = summary["history_lengths"]
+    rows = [(name.capitalize(), f"{summary[name]:,}") for name in ("events", "users", "items")]
+    if summary["removed"]:
+        rows.append(("Rows read", f"{summary['rows']:,}"))
+        rows += [("Removed", f"{count:,}: {why}") for why, count in summary["removed"].items()]
+    rows += [
+        ("Period", " to ".join(summary["period"] or ["none; only an order"])),
+        (
+            "Events per user",
+            f"median {lengths['median']:g}, at most {lengths['longest']:,}; "
+            f"{lengths['users_with_one_event']:,} users have only one",
+        ),
+        ("Repeats", f"{summary['repeat_rate']:.1%} of events take an item again"),
+        ("Equal times", f"{summary['tie_rate']:.1%} of events share a time with the one before"),
+    ]
+    if types := summary["event_types"]:
+        predicted = ", ".join(summary["predicted_types"]) or "all; name some with `predict=`"
+        rows.append(("Event types", ", ".join(f"{name} {n:,}" for name, n in types.items())))
+        rows.append(("Types to predict", predicted))
+    if summary["attributes"]:
+        described = f"{summary['attributes']:,}, on {summary['items_with_attributes']:,} items"
+        rows.append(("Attributes", described))
+    extras = ("domains", "categories")
+    return rows + [(name.capitalize(), f"{summary[name]:,}") for name in extras if summary[name]]
+
+
+def seen_choice(train: EventLog, exclude_seen: bool | None = None) -> tuple[bool, str]:
+    """Return whether lists leave out seen items, by default as the events suggest, and why."""
+    excluded = train.repeat_rate < _MAX_REPEAT_RATE if exclude_seen is None else exclude_seen
+    choice = "Seen items are " + ("left out" if excluded else "recommended too")
+    asked = "" if exclude_seen is None else ", as asked"
+    return excluded, f"{choice}{asked}: {train.repeat_rate:.1%} of training events are repeats."

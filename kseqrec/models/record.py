@@ -1,0 +1,70 @@
+"""What `kseqrec.train` leaves with a model. It travels inside model.keras."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from kseqrec.data import EventLog, Holdout
+from kseqrec.data.learned import LearnedEvents
+from kseqrec.data.ragged import offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRecord:
+    """How a model was trained, and on what.
+
+    Attributes:
+        exclude_seen: Whether its lists leave out seen items, unless a call says otherwise.
+        read_options: The `ReadOptions` of its log that differed from the defaults.
+        learned: The events that it has learned from, or was chosen on.
+        report: The content of report.json.
+    """
+
+    exclude_seen: bool
+    read_options: dict[str, Any]
+    learned: LearnedEvents
+    report: dict[str, Any]
+
+    def unlearned(self, holdout: Holdout) -> Holdout:
+        """Return the targets that come after all that the model has learned of their user."""
+        log = holdout.log
+        learned_before = offsets_of(self.learned.among(log))
+        history_ends = log.offsets[holdout.owners + 1]
+        return holdout.keep_targets(learned_before[holdout.events] == learned_before[history_ends])
+
+    def targets_in(self, log: EventLog) -> Holdout:
+        """Return a log's candidates for a test like the model's own."""
+        if self.report["split"]["kind"] == "last":
+            return log.leave_one_out().test
+        return Holdout(log, np.flatnonzero(log.is_predictable))
+
+    def write(self, folder: Path) -> None:
+        """Write plain JSON and an array, so that loading runs no code."""
+        plain = {name: value for name, value in vars(self).items() if name != "learned"}
+        (folder / "record.json").write_text(json.dumps({**plain, "latest": self.learned.latest}))
+        np.save(folder / "learned.npy", self.learned.keys)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """Read what `write` wrote, if it did."""
+        if not (folder / "record.json").is_file():
+            return None
+        plain = json.loads((folder / "record.json").read_text())
+        learned = LearnedEvents(np.load(folder / "learned.npy"), plain.pop("latest"))
+        return cls(learned=learned, **plain)
+
+
+def record_of(model: object) -> TrainingRecord | None:
+    """Return a model's record. One that was trained by plain `fit` has none."""
+    return getattr(model, "record", None)
+
+
+def resolve_exclude_seen(model: object, choice: bool | None, histories_have_types: bool) -> bool:
+    """Return `choice` if given, or else the model's own; without a record, seen items are out."""
+    if choice is not None or (record := record_of(model)) is None:
+        return choice is not False
+    # Without types, a viewed item would count as taken, and it is the likeliest to be bought.
+    return record.exclude_seen and (histories_have_types or "predict" not in record.read_options)

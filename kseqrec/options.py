@@ -1,0 +1,118 @@
+"""How a log is read. The command line makes its flags from these fields."""
+
+import ast
+import codecs
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+TIES = ("auto", "file", "reverse", "shuffle")
+
+
+def _option(group: str, metavar: str, meaning: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"group": group, "metavar": metavar, "help": meaning})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The keyword arguments of `read_events`. A list of one may be given as a plain string."""
+
+    user: str | None = _option("layout", "COL", "the user column, if its name is not a usual one")
+    item: str | None = _option("layout", "COL", "the item column, likewise")
+    time: str | None = _option("layout", "COL", "the time column, likewise")
+    event: str | None = _option("layout", "COL", "the column of event types, likewise")
+    order: str | None = _option(
+        "layout", "COL", "numbers that order a user's events where times are missing or equal"
+    )
+    time_format: str | None = _option(
+        "layout", "FORMAT", "for dates that could be read in two ways, such as '%d/%m/%Y'"
+    )
+    columns: Sequence[str] | None = _option(
+        "layout", "COL,...", "names for a file without a header: user,item,rating,timestamp"
+    )
+    encoding: str = _option("layout", "NAME", "of text files, such as latin-1 or utf-16", "utf-8")
+
+    item_columns: Sequence[str] | None = _option(
+        "items", "COL,...", "names for an items file without a header; end in ... to omit the rest"
+    )
+    domain: str | None = _option("items", "COL", "an item's shop or service, in either table")
+    hierarchy: Sequence[str] | None = _option(
+        "items", "COL,...", "an item's categories, coarsest first, or one column of whole paths"
+    )
+
+    predict: Sequence[str] | None = _option(
+        "events", "TYPE,...", "the event types to predict; the others stay in the history"
+    )
+    ties: str = _option(
+        "events",
+        "|".join(TIES),
+        "the order of a user's events of one time; auto keeps the file's, unless that is by id",
+        "auto",
+    )
+    seed: int = _option("events", "N", "fixes all that is random", 0)
+
+    keep_types: Sequence[str] | None = _option("filters", "TYPE,...", "keep only these event types")
+    since: Any = _option("filters", "DATE", "keep events from this time on: 2024-06-01")
+    until: Any = _option("filters", "DATE", "keep events before this time")
+    drop_users: Sequence[str] | None = _option("filters", "ID,...", "leave out these users")
+    drop_items: Sequence[str] | None = _option("filters", "ID,...", "leave out these items")
+    drop_incomplete: bool = _option(
+        "filters", "", "leave out rows that lack a user, an item or a time", False
+    )
+    min_user_events: int = _option("filters", "N", "leave out users with fewer events", 1)
+    min_item_events: int = _option("filters", "N", "leave out items with fewer events", 1)
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.metadata["metavar"].endswith("...") and value is not None:
+                values = [value] if isinstance(value, str | int) else value
+                object.__setattr__(self, option.name, [str(one).strip() for one in values])
+        if self.ties not in TIES:
+            raise ValueError(f"`ties={self.ties!r}` is unknown; use one of {', '.join(TIES)}.")
+        if not 0 <= self.seed < 2**32:
+            raise ValueError(f"`seed={self.seed}` must be from 0 to {2**32 - 1}.")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise ValueError(
+                f"`encoding={self.encoding!r}` is unknown; try utf-8, utf-16, cp1252 or latin-1."
+            ) from None
+
+    @property
+    def taxonomy(self) -> list[tuple[str, str]]:
+        """The columns that `domain` and `hierarchy` name, each after its option."""
+        levels = [("hierarchy", name) for name in self.hierarchy or ()]
+        return levels if self.domain is None else [("domain", self.domain), *levels]
+
+    def chosen(self, *groups: str) -> dict[str, Any]:
+        """Return the options of these groups that differ from their defaults, ready for JSON."""
+        values = {
+            option.name: getattr(self, option.name)
+            for option in fields(self)
+            if option.metadata["group"] in groups and getattr(self, option.name) != option.default
+        }
+        return {n: v if isinstance(v, int | float | list) else str(v) for n, v in values.items()}
+
+
+def as_flags(message: str) -> str:
+    """Rewrite the keyword arguments that a message names as the command line spells them.
+
+    >>> print(as_flags("Try `time=`, `drop_users=['NA', 'a b']` or `refit=False`."))
+    Try --time, --drop-users 'NA,a b' or --no-refit.
+    """
+
+    def as_flag(argument: re.Match[str]) -> str:
+        name = argument[1].replace("_", "-")
+        try:
+            value = ast.literal_eval(argument[2] or "True")
+        except (ValueError, SyntaxError):  # Users' own text can look like an argument.
+            return argument[0]
+        if isinstance(value, bool):
+            return f"--{name}" if value else f"--no-{name}"
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        return f"--{name}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+
+    return re.sub(r"`(\w+)=([^`]*)`", as_flag, message)

@@ -1,0 +1,89 @@
+"""Progress of long jobs. It is silent unless the caller asks to see it."""
+
+import datetime
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 1.0  # A shorter job shows no bar.
+_SECONDS_BETWEEN_LINES = 10.0
+
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+
+
+@contextmanager
+def show_progress(reword: Callable[[str], str] = str) -> Iterator[None]:
+    """Show kseqrec's messages, and bars with the time left, on standard error.
+
+    Args:
+        reword: Changes each message before it is shown.
+    """
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    )
+
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            console.out(reword(record.getMessage()), highlight=False)
+
+    logger, printer = logging.getLogger("kseqrec"), Printer()
+    level, propagate, token = logger.level, logger.propagate, _display.set(display)
+    logger.addHandler(printer)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        _display.reset(token)
+        logger.removeHandler(printer)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+@contextmanager
+def job(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes how many of the `total` steps are done."""
+    if (display := _display.get()) is None:
+        yield lambda done: None
+        return
+    task = display.add_task(label, total=total, visible=False)
+    first: tuple[float, int] | None = None
+    last_line = started = time.monotonic()
+
+    def update(done: int) -> None:
+        nonlocal first, last_line
+        now = time.monotonic()
+        first = first or (now, done)  # The first step includes compiling, and says nothing.
+        display.update(task, completed=done, visible=now - started > _QUIET_SECONDS)
+        # A log file gets a line now and then, in place of a bar.
+        if display.disable and now - max(last_line, first[0]) > _SECONDS_BETWEEN_LINES:
+            last_line, seconds = now, (now - first[0]) * (total - done) / max(done - first[1], 1)
+            left = datetime.timedelta(seconds=round(seconds))
+            display.console.out(f"{label}: {done / total:.0%}, {left} left", highlight=False)
+
+    if is_outermost := len(display.tasks) == 1 and not display.disable:
+        display.start()
+    try:
+        yield update
+    finally:
+        display.remove_task(task)
+        if is_outermost:
+            display.stop()

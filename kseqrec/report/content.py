@@ -1,0 +1,158 @@
+"""The content of report.json. It names no user."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from kseqrec.catalog import PADDING_ID, Indices
+from kseqrec.data import Holdout, Split, summarize
+from kseqrec.data.splits import TEST
+from kseqrec.models import CGRec, Task
+from kseqrec.ranking import Metrics, OwnItems, Popularity, Successors, evaluate
+from kseqrec.ranking.evaluation import affordable
+from kseqrec.report.intervals import difference_interval, mean_interval
+from kseqrec.report.slices import slices_of
+from kseqrec.report.verdict import judge
+
+BASELINES = {
+    "Popular items": Popularity,
+    "What follows the last item": Successors,
+    "The user's own items": OwnItems,
+}
+
+_SAMPLES, _SHOWN_ITEMS = 5, 5
+
+Content = dict[str, Any]
+
+
+def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
+    """Test a model beside the baselines. It must not have learned from the test events yet."""
+    name, test = type(model).__name__, affordable(split.test, model.catalog)
+    content: Content = {
+        "model": name,
+        "data": summarize(split.log),
+        "split": {
+            "kind": split.kind,
+            "description": split.description,
+            "train_events": len(split.train),
+            "validation_targets": len(split.validation),
+            "test_events": int(np.sum(split.parts == TEST)),
+            "test_targets": len(split.test),
+            "scored_targets": len(test),
+        },
+        "exclude_seen": exclude_seen,
+        "test": {},
+        "comparison": [],
+    }
+    if len(test):
+        rankers: dict[str, Any] = {name: model}
+        rankers |= {title: rule(split.train) for title, rule in BASELINES.items()}
+        results = {
+            title: evaluate(ranker, test, exclude_seen=exclude_seen)
+            for title, ranker in rankers.items()
+        }
+        content |= {
+            "test": dict(results[name]),
+            "comparison": _comparison(results, test),
+            "slices": {
+                way: _by_group(results, test, groups)
+                for way, groups in slices_of(test, split.train).items()
+            },
+            "samples": _samples(test, results[name].lists),
+        }
+        if model.catalog.domains:
+            content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
+    return {"verdict": judge(content["comparison"], len(test)), **content}
+
+
+def describe_training(
+    model: Task, curve: list[dict[str, float]], epoch: int, refit: bool, seen: str, seed: int
+) -> Content:
+    """Say how the saved model came about, and how it relates to the tested one."""
+    content: Content = {
+        "refit": refit,
+        "figures_describe": (
+            "The figures describe the model before it learned from the held-out events. The saved "
+            "model has learned from those too, so only later events can test it."
+            if refit
+            else "The figures describe the saved model, which has not learned from held-out events."
+        ),
+        "seen_items": seen,
+        "seed": seed,
+        "kept_epoch": epoch,
+        "curve": curve,
+    }
+    if isinstance(model, CGRec):
+        domains = model.catalog.domains
+        weights = ops.convert_to_numpy(model.get_layer("domain_weights").factors) if domains else []
+        content["domain_weights"] = dict(zip(domains, map(float, weights), strict=True))
+    return content
+
+
+def _comparison(results: dict[str, Metrics], test: Holdout) -> list[Content]:
+    rows: list[Content] = []
+    model_gains = next(iter(results.values())).by_target("ndcg@10")
+    for name, metrics in results.items():
+        listed = np.unique(metrics.lists[:, :10])
+        lead = model_gains - metrics.by_target("ndcg@10")
+        rows.append(
+            {
+                "name": name,
+                **metrics,
+                "intervals": {
+                    figure: mean_interval(metrics.by_target(figure), test.owners)
+                    for figure in ("hr@10", "ndcg@10")
+                },
+                "model_lead": difference_interval(lead, test.owners) if rows else None,
+                "coverage@10": float(np.sum(listed != PADDING_ID) / len(test.log.catalog)),
+            }
+        )
+    return rows
+
+
+def _by_group(
+    results: dict[str, Metrics], test: Holdout, groups: dict[str, NDArray[np.bool_]]
+) -> list[Content]:
+    gains = {name: metrics.by_target("ndcg@10") for name, metrics in results.items()}
+    model = next(iter(results))
+    return [
+        {
+            "group": group,
+            "targets": int(marks.sum()),
+            "ndcg@10": {name: float(values[marks].mean()) for name, values in gains.items()},
+            "interval": mean_interval(gains[model][marks], test.owners[marks]),
+        }
+        for group, marks in groups.items()
+        if marks.any()
+    ]
+
+
+def _by_domain(rankers: dict[str, Any], test: Holdout, exclude_seen: bool) -> list[Content]:
+    catalog = test.log.catalog
+    results = {
+        name: evaluate(ranker, test, k=10, by_domain=True, exclude_seen=exclude_seen)
+        for name, ranker in rankers.items()
+    }
+    domain_ids = catalog.domain_ids[test.target_ids]
+    return _by_group(results, test, {d: domain_ids == n for n, d in enumerate(catalog.domains, 1)})
+
+
+def _samples(test: Holdout, lists: Indices) -> list[Content]:
+    """Targets are drawn at random, hits or not, from histories that are long enough to read."""
+    log, shuffled = test.log, np.random.default_rng(0).permutation(len(test))
+    lengths = np.minimum(test.lengths, _SHOWN_ITEMS)
+
+    def names(item_ids: Indices) -> list[str]:
+        return [log.catalog.name_of(item) for item in log.catalog.decode(item_ids) if item]
+
+    rows = shuffled[np.argsort(lengths[shuffled] < 3, kind="stable")[:_SAMPLES]]
+    return [
+        {
+            "history": names(log.item_ids[event - lengths[row] : event]),
+            "next": names(log.item_ids[event : event + 1])[0],
+            "recommended": names(lists[row, :_SHOWN_ITEMS]),
+        }
+        for row, event in zip(rows, test.events[rows], strict=True)
+    ]

@@ -1,0 +1,48 @@
+"""report.html: one page that needs no script, no other file and no network."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+
+from kseqrec.data import summary_rows
+from kseqrec.options import as_flags
+
+_BLUE = "#2563eb"
+
+
+def render(report: dict[str, Any]) -> str:
+    """Return the page for the content of a report.json."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("kseqrec.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"count": "{:,}".format, "figure": "{:.4f}".format, "flags": as_flags}
+    labels = {"loss": "Training loss", "val_ndcg@10": "Validation NDCG@10"}
+    curves = {
+        label: _plot(points, report["kept_epoch"])
+        for name, label in labels.items()
+        if (points := {row["epoch"]: row[name] for row in report["curve"] if name in row})
+    }
+    return templates.get_template("page.html").render(
+        report=report, glance=summary_rows(report["data"]), curves=curves
+    )
+
+
+def _plot(points: dict[int, float], kept_epoch: int) -> str:
+    """Return a curve as the address of an SVG image."""
+    from matplotlib.figure import Figure  # Slow to load.
+
+    figure = Figure(figsize=(4.6, 2.6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(list(points), list(points.values()), color=_BLUE, marker=".")
+    axes.axvline(kept_epoch, color="grey", linestyle=":")
+    axes.set(xlabel="Epoch", xlim=(0, None))
+    axes.locator_params("x", integer=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(image := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,29 @@
+import pandas as pd
+
+from kseqrec import evaluate, read_events, recommend
+from kseqrec.data import EventLog
+from kseqrec.ranking import OwnItems, Popularity, Successors
+
+TRAIN = EventLog.from_histories({1: "abab", 2: "acd", 3: "ddddd", 4: "e"})
+
+
+def lists(model, *histories, **options):
+    table = recommend(model, map(list, histories), k=4, exclude_seen=False, **options)
+    return table.groupby("user")["item"].sum().tolist()
+
+
+def test_successors_come_first_and_popularity_fills_up():
+    assert lists(Successors(TRAIN), "da", "e", "b") == ["bcda", "dabc", "adbc"]
+    assert lists(Successors(TRAIN), "a", allowed=[*"cde"]) == ["cde"]
+
+
+def test_own_items_rank_by_recency_and_frequency():
+    assert lists(OwnItems(TRAIN), "ce", "eeec", "c" + "e" * 999) == ["ecda", "ecda", "ecda"]
+    assert lists(OwnItems(TRAIN), "ec") == ["ceda"]
+
+
+def test_the_seen_filter_bars_what_was_bought_but_not_what_was_viewed():
+    table = pd.DataFrame({"user": "u", "item": [*"daa"], "event": ["buy", "view", "buy"]})
+    log = read_events(table.assign(time=range(3)), predict="buy")
+    assert evaluate(Popularity(TRAIN), log.leave_one_out().test, k=1)["hr@1"] == 1
+    assert recommend(Popularity(TRAIN), log, k=1)["item"].tolist() == ["b"]
