@@ -1,4 +1,4 @@
-"""Lets a training process run one epoch at a time, when the benchmark asks for it."""
+"""Lets a process do one piece of work at a time, such as an epoch, when the benchmark asks for it."""
 
 import json
 import resource
@@ -7,7 +7,7 @@ import time
 
 
 class Turns:
-    """Call `begin` and `end` around each epoch. The process exits when its input closes."""
+    """Call `begin` and `end` around each piece. The process exits when its input closes."""
 
     started: float | None = None
 
@@ -18,8 +18,8 @@ class Turns:
             sys.exit()
         self.started = time.perf_counter()
 
-    def end(self) -> None:
+    def end(self, **figures: object) -> None:
         assert self.started is not None
         seconds = time.perf_counter() - self.started
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb}), flush=True)
+        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb, **figures}), flush=True)

@@ -65,8 +65,6 @@ def compare(experiment: common.Experiment, model: keras.Model) -> pd.DataFrame:
 def parse_args() -> argparse.Namespace:
     parser = common.make_parser(__doc__, out="cgrec")
     add = parser.add_argument
-    add("--domain", help="the column, of the items or the events; default: domain")
-    add("--hierarchy", type=common.column_names, help="the categories' columns, coarsest first")
     add("--epochs", type=int, help="default: from 10 on a large log to 40 on a small one")
     add("--study", nargs="+", choices=domain_studies.STUDIES)
     add("--seeds", type=int, default=3, help="how often a study trains each model; default: 3")

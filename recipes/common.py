@@ -14,11 +14,10 @@ import pandas as pd
 
 import kseqrec
 from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
-from kseqrec.data import EventLog
-
-
-def column_names(text: str) -> list[str]:
-    return text.split(",")
+from kseqrec.cli import flags
+from kseqrec.data import EventLog, seen_choice
+from kseqrec.options import as_flags
+from kseqrec.workflows import batch_size_for
 
 
 def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
@@ -26,34 +25,24 @@ def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--events", type=Path, help="a log with user, item and timestamp columns")
-    add("--items", type=Path, help="a table of the items' attributes")
-    add("--attributes", type=column_names, help="its columns to use: brand,tags")
-    for column in ("user", "item", "time"):
-        add(f"--{column}", help=f"the {column} column, if its name is not a usual one")
-    add("--time-format", help="for dates that could be read in two ways: '%%d/%%m/%%Y'")
+    add("--events", nargs="+", metavar="FILE", help="a log; default: the demo set")
     add("--out", type=Path, default=Path("saved_models", out), help="default: %(default)s")
     add("--preset", choices=["paper"], help="the paper's architecture, loss and optimiser")
-    add("--seed", type=int, default=0)
+    flags.add_reading(parser)
+    parser.set_defaults(seed=0)
     return parser
 
 
 def read_data(args: argparse.Namespace) -> EventLog:
-    names = ("items", "attributes", "domain", "hierarchy", "user", "item", "time", "time_format")
-    flags = {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
+    options = flags.reading_options(args)
     if args.events is None:
-        if flags:
-            sys.exit(f"--{next(iter(flags))} describes the log in --events, which is missing.")
+        if stray := options.keys() - {"seed"}:
+            sys.exit(as_flags(f"`{min(stray)}=` describes the log in --events, which is missing."))
         return kseqrec.datasets.load_demo()
     try:
-        return kseqrec.read_events(args.events, **flags)
+        return kseqrec.read_events(args.events, **options)
     except (OSError, ValueError) as error:
-        sys.exit(str(error))
-
-
-def batch_size_for(log: EventLog) -> int:
-    # A small log gets small batches, so that an epoch still has some thirty steps.
-    return min(max(len(log) // 1500, 1), 32)
+        sys.exit(as_flags(str(error)))
 
 
 class Experiment:
@@ -66,16 +55,14 @@ class Experiment:
     def __init__(self, args: argparse.Namespace, by_domain: bool = False) -> None:
         self.args = args
         self.data = read_data(args)
-        # Each target has its own copy of a history, hence the second bound.
+        # Ranking reads each target's whole history, hence the second bound.
         count = 1 + min(20_000 // len(self.data.users), 5_000_000 // len(self.data), 49)
         self.split = self.data.leave_last(count if by_domain else 1)
         if not len(self.split.validation):
             sys.exit("No user has three events: one to train on, one to validate and one to test.")
-        # Where people often take an item again, hiding what they have seen would hide the answer.
-        self.exclude_seen = self.split.train.repeat_rate < 0.1
+        self.exclude_seen, reason = seen_choice(self.split.train)
         self.ranking: dict[str, Any] = {"exclude_seen": self.exclude_seen, "by_domain": by_domain}
-        print(self.data)
-        print(f"Seen items are {'left out' if self.exclude_seen else 'recommended too'}.")
+        print(self.data, reason, sep="\n")
 
     def fit(
         self,

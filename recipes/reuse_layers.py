@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> None:
     print(f"{past}\n{has_churned.mean():.0%} of these users have no later event.")
 
     print("\nPre-training on next items")
-    dataset = past.to_dataset(common.batch_size_for(past), seed=args.seed)
+    dataset = past.to_dataset(kseqrec.workflows.batch_size_for(past), seed=args.seed)
     recommender = SASRec(past.catalog, preset=args.preset)
     recommender.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
     recommender.fit(dataset, epochs=args.pretrain_epochs)

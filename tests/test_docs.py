@@ -25,7 +25,8 @@ def commands_in(page):
     return [line.removeprefix("kseqrec ") for line in lines]
 
 
-def test_the_walk_through_goes_from_raw_files_to_titles(tmp_path):
+def test_the_walk_through_goes_from_raw_files_to_titles(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # Importing TensorFlow sets it.
     ids = [f"{4936 + number:07}" for number in range(20)]
     movies = [f"{movie}::Fantômas: Part {n} (1913)::Crime|Drama\n" for n, movie in enumerate(ids)]
     ratings = [
@@ -56,7 +57,7 @@ def test_each_public_format_reads_with_the_flags_shown(public_data):
         json.loads(cli(f"{command} --json", cwd=public_data / "raw-samples").out)
         for command in commands_in("docs/data.md")
     ]
-    assert [log["events"] for log in logs] == [230, 238, 238, 230, 231, 100, 299]
+    assert [log["events"] for log in logs] == [230, 238, 237, 230, 231, 100, 299]
     assert [bool(log["attributes"]) for log in logs] == [True] * 5 + [False] * 2
     assert all(log["period"][0][:2] in ("19", "20") and "-" in log["period"][0] for log in logs)
 

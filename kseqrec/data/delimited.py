@@ -98,7 +98,7 @@ class DelimitedFile:
         stride = len(self._separator)  # To Arrow, "::" is two colons around an empty cell.
         names = [str(place) for place in range((len(self.columns) - 1) * stride + 1)]
         wanted = [names[place * stride] for place in places]
-        with suppress(pa.ArrowInvalid), self._bytes() as file:
+        with suppress(pa.ArrowInvalid, OSError), self._bytes() as file:
             table = pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(

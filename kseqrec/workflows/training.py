@@ -26,7 +26,7 @@ METHODS = {"sasrec": SASRec, "s3rec": S3Rec, "cl4srec": CL4SRec, "cgrec": CGRec}
 _VALIDATIONS = 10
 _VALIDATION_TARGETS = 10_000
 _PRETRAINING_SHARE = 0.2
-_REFIT_SHARE = 0.25
+_REFIT_SHARE = 0.5
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,15 @@ from kseqrec.datasets import load, s3rec_builder
 from tests.helpers import cli
 
 
+@pytest.fixture(autouse=True)
+def _prepare_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "prepared"))
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Serves a folder on loopback. Prepared sets go to a scratch folder."""
+    """Serves a folder on loopback."""
     (folder := tmp_path / "served").mkdir()
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "prepared"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = partial(SimpleHTTPRequestHandler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
@@ -86,11 +90,10 @@ def test_movielens_comes_in_time_order_with_titles_and_genres(server, monkeypatc
     assert log.catalog.attributes == ("genres=Drama", "genres=War")
 
 
-def test_the_published_files_have_the_recorded_checksums(paper_data, tmp_path, monkeypatch):
+def test_the_published_files_have_the_recorded_checksums(paper_data):
     for info in s3rec_builder.S3recBenchmarks.url_infos.values():
         assert (
             hashlib.sha256((paper_data / info.filename).read_bytes()).hexdigest() == info.checksum
         )
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
     log = load("lastfm", paper_data)
     assert (len(log.users), len(log.catalog), len(log)) == (1090, 3646, 52_551)
