@@ -29,7 +29,9 @@ def main(args: argparse.Namespace) -> None:
             for method, loss in [("SASRec", "default"), ("SASRec", "bce"), ("CL4SRec", "default")]
         }
         for size in args.peer_batch_sizes:
-            sides[f"RecTools, BCE, batch {size}"] = start.peer("train_rectools", events, "BCE", size)
+            sides[f"RecTools, BCE, batch {size}"] = start.peer(
+                "train_rectools", events, "BCE", size
+            )
         turns = take_turns(sides, 1 + args.epochs)
     print(f"\n{log}\n{summarize(turns).round(2).to_string()}")
 

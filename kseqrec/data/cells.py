@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _BETWEEN_QUOTES = re.compile(r"""(['"])\s+(['"])""")  # NumPy prints a list without commas.
@@ -49,10 +51,26 @@ def label_keys(labels: pd.Index) -> pd.Index:
 
 def as_codes(cells: pd.Series) -> tuple[NDArray[np.int32], pd.Index]:
     """Return each cell's place among the sorted, distinct texts (-1 if empty), and those."""
-    codes, distinct = pd.factorize(cells)
+    numbers = as_plain_integers(cells)  # They hash three times as fast as their text.
+    codes, distinct = pd.factorize(cells if numbers is None else numbers)
     # Only the distinct values are trimmed and sorted, which is far less work.
     places, texts = pd.factorize(as_text(pd.Series(distinct)), sort=True)
     return np.append(places, -1).astype(np.int32)[codes], texts
+
+
+def as_plain_integers(cells: pd.Series) -> pd.Series | None:
+    """Return text as integers if those spell it back exactly, as they do 7 but not 007 or +7."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    text = pa.array(cells)
+    if text.null_count or not pc.all(pc.ascii_is_decimal(text)).as_py():
+        return None
+    if pc.any(pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))).as_py():
+        return None
+    with suppress(pa.ArrowInvalid):  # Beyond 64 bits.
+        numbers = text.cast(pa.int64()).to_numpy()
+        return pd.Series(numbers, cells.index, name=cells.name, copy=False)
+    return None
 
 
 def spelled_collection(text: str) -> Any:

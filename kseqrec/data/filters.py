@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kseqrec.data.cells import BadCell, as_codes, as_text, label_keys
+from kseqrec.data.cells import BadCell, as_codes, as_plain_integers, as_text, label_keys
 from kseqrec.data.id_checks import check_placeholders, check_rounding
 from kseqrec.data.times import as_log_time, parse_numbers, parse_times
 from kseqrec.options import ReadOptions
@@ -31,6 +31,7 @@ class Selection:
         self._table, self._options = table, options
         self.rows = np.arange(len(table))
         self.removed: Counter[str] = Counter()
+        self._counts: dict[str, pd.Series] = {}
         roles = [role for role in ("user", "item", "event") if role in table]
         with ThreadPoolExecutor() as pool:  # Arrow lets go of the interpreter while it hashes.
             coded = pool.map(as_codes, (table[role] for role in roles))
@@ -56,8 +57,10 @@ class Selection:
 
     def counts(self, role: str) -> pd.Series:
         """Return how many of the rows each user, item or event type has, if any."""
-        counts = np.bincount(self.values[role] + 1, minlength=len(self.texts[role]) + 1)[1:]
-        return pd.Series(counts, self.texts[role])[counts > 0]
+        if role not in self._counts:
+            counts = np.bincount(self.values[role] + 1, minlength=len(self.texts[role]) + 1)[1:]
+            self._counts[role] = pd.Series(counts, self.texts[role])[counts > 0]
+        return self._counts[role]
 
     def type_counts(self) -> dict[str, int]:
         """Return how many of the rows each event type has, the commonest first."""
@@ -136,7 +139,7 @@ class Selection:
     def _drop(self, marks: Marks, reason: str) -> None:
         self.removed[reason] += int(count := np.count_nonzero(marks))
         if count:
-            self.rows = self.rows[~marks]
+            self.rows, self._counts = self.rows[~marks], {}
             self.values = {role: values[~marks] for role, values in self.values.items()}
         if not len(self.rows):
             if set(+self.removed) <= {"empty rows"}:
@@ -148,4 +151,6 @@ class Selection:
 
 
 def _trimmed(cells: pd.Series) -> pd.Series:
-    return cells if cells.dtype.kind in "iufM" else as_text(cells)
+    if cells.dtype.kind in "iufM":
+        return cells
+    return as_text(cells) if (numbers := as_plain_integers(cells)) is None else numbers

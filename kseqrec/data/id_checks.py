@@ -26,9 +26,12 @@ def check_rounding(counts: pd.Series, role: str, first_row: Callable[[str], Any]
 
 def check_placeholders(counts: pd.Series, role: str, first_row: Callable[[str], Any]) -> list[str]:
     """Refuse a user such as "guest" with an outsized share. For such an item, return a note."""
+    least = max(4, counts.sum() / 100)
+    if counts.max() <= least:
+        return []
     is_suspect = counts.index.str.fullmatch(_PLACEHOLDER)
     others = counts[~is_suspect]
-    limit = max(4, counts.sum() / 100, 3 * others.mean() if len(others) else 0)
+    limit = max(least, 3 * others.mean() if len(others) else 0)
     outsized = counts[is_suspect & (counts > limit)]
     # Ids often count from 0, and from the most active down, so a real 0 can be well ahead.
     is_zero = (others.index == "0") & (role == "user") & (len(others) > 1)

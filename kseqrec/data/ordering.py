@@ -22,7 +22,8 @@ def order_events(
 ) -> tuple[Offsets, str | None]:
     """Return the order of the events by `keys`, and what the user should be told about ties."""
     order = stable_order(*keys)
-    tied = np.flatnonzero(np.diff(keys[-1][order]) == 0)  # Each is equal to the event after it.
+    last = keys[-1][order]
+    tied = np.flatnonzero(last[:-1] == last[1:])  # Each is equal to the event after it.
     for key in keys[:-1]:
         tied = tied[key[order[tied]] == key[order[tied + 1]]]
 

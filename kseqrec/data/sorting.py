@@ -54,6 +54,6 @@ def count_earlier(*keys: NDArray[Any]) -> Offsets:
 def _from_zero(key: NDArray[Any]) -> NDArray[np.uint64]:
     if key.dtype.kind == "f":
         key = np.unique(key, return_inverse=True)[1]
-    values = key.astype(np.uint64)
-    values -= values[key.argmin()]  # Wraps round, which is right for negative keys too.
-    return values
+    values = key.view(np.int64).copy() if key.dtype.kind == "M" else key.astype(np.int64)
+    values -= values.min()  # Where this wraps round, the unsigned reading is still right.
+    return values.view(np.uint64)
