@@ -1,4 +1,4 @@
-"""Read a log with pandas and index it with RecTools, once a turn. Runs in the peer's environment."""
+"""Read a log with pandas and index it with RecTools, once a turn, in the peer's environment."""
 
 import sys
 

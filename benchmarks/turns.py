@@ -1,4 +1,4 @@
-"""Lets a process do one piece of work at a time, such as an epoch, when the benchmark asks for it."""
+"""Lets a process do one piece of work at a time, such as an epoch, when it is asked to."""
 
 import json
 import resource

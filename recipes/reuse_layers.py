@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from kseqrec.data import EventLog
 from kseqrec.layers import SegmentSummary, SequenceAugmenter
 from kseqrec.models import Backbone, SASRec, make_optimizer
+from kseqrec.workflows import batch_size_for
 
 
 def churn_classifier(backbone: Backbone) -> keras.Model:
@@ -45,7 +46,7 @@ def main(args: argparse.Namespace) -> None:
     print(f"{past}\n{has_churned.mean():.0%} of these users have no later event.")
 
     print("\nPre-training on next items")
-    dataset = past.to_dataset(kseqrec.workflows.batch_size_for(past), seed=args.seed)
+    dataset = past.to_dataset(batch_size_for(past), seed=args.seed)
     recommender = SASRec(past.catalog, preset=args.preset)
     recommender.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
     recommender.fit(dataset, epochs=args.pretrain_epochs)

@@ -197,7 +197,7 @@ def test_a_file_of_another_kind_is_named(write, name, content, message):
         read_events(write(content, name))
 
 
-@pytest.mark.parametrize("odd", ["007", "00", "+7", "0x7", "7.0", "٧", "7" * 20])
+@pytest.mark.parametrize("odd", ["007", "00", "+7", "0x7", "7.0", "\u0667", "7" * 20])
 def test_one_odd_spelling_among_plain_numbers_is_an_id_of_its_own(write, odd):
     log = read_events(write(f"user,item,time\n1,7,1\n1,{odd},2\n1,0,3\n1,10,4\n"))
     assert log.history(1) == ["7", odd, "0", "10"]
