@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from kseqrec.models import load
     from kseqrec.options import ReadOptions
     from kseqrec.progress import show_progress
-    from kseqrec.ranking import evaluate, recommend
+    from kseqrec.ranking import evaluate, item_vectors, recommend, score, similar, user_vectors
     from kseqrec.serving import export
     from kseqrec.workflows import train
 
@@ -22,6 +22,7 @@ __all__ = [
     "datasets",
     "evaluate",
     "export",
+    "item_vectors",
     "layers",
     "load",
     "models",
@@ -29,9 +30,12 @@ __all__ = [
     "read_events",
     "read_split",
     "recommend",
+    "score",
     "serving",
     "show_progress",
+    "similar",
     "train",
+    "user_vectors",
     "workflows",
 ]
 
@@ -40,12 +44,16 @@ _HOMES = {
     "ReadOptions": "options",
     "evaluate": "ranking",
     "export": "serving",
+    "item_vectors": "ranking",
     "load": "models",
     "read_events": "data",
     "read_split": "data",
     "recommend": "ranking",
+    "score": "ranking",
     "show_progress": "progress",
+    "similar": "ranking",
     "train": "workflows",
+    "user_vectors": "ranking",
 }
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -171,6 +172,40 @@ class Catalog:
                 numbers.get(path[:depth], 0) for path in self._paths.values()
             ]
         return table
+
+    def items_under(self, category: str | Sequence[str]) -> list[str]:
+        """Return the items of a category: by its path from the top, or by its name at any level."""
+        key = (category,) if isinstance(category, str) else tuple(map(str, category))
+        if key not in self.category_members:
+            examples = [list(path) for level in self.levels for path in level[:1]]
+            raise ValueError(
+                f"There is no category {list(key)}. Give a name, or a path such as {examples[-1]}."
+                if examples
+                else "The catalogue has no categories. Name their columns with `hierarchy=`."
+            )
+        return list(self._ids[self.category_members[key]])
+
+    @cached_property
+    def category_members(self) -> dict[CategoryPath, Indices]:
+        """The indices under each key of `items_under`. A path may leave out its domain."""
+        by_path: dict[CategoryPath, list[int]] = defaultdict(list)
+        members: dict[CategoryPath, list[int]] = defaultdict(list)
+        for index, path in enumerate(self._paths.values(), FIRST_ITEM_ID):
+            by_path[tuple(filter(None, path))].append(index)
+        for path, indices in by_path.items():
+            ends = range(1, len(path) + 1)
+            keys = {path[start:end] for end in ends for start in (0, bool(self.domains), end - 1)}
+            for key in keys - {()}:
+                members[key] += indices
+        return {key: np.array(members[key], np.int32) for key in sorted(members)}
+
+    def completed_by(self, earlier: "Catalog") -> Self:
+        """Return these items. Where nothing here describes one, the earlier catalogue does."""
+        own, parts = self._arguments(), earlier._arguments()
+        for part in parts.keys() - {"items"}:
+            said = {item: v for item, v in own[part].items() if v and v != NO_DOMAIN}
+            own[part] = {**parts[part], **said}
+        return type(self)(**own)
 
     def select(self, items: Iterable[object]) -> Self:
         """Return the catalogue of some of the items, with all that is known about them."""

@@ -37,6 +37,9 @@ class ReadOptions:
     item_columns: Sequence[str] | None = _option(
         "items", "COL,...", "names for an items file without a header; end in ... to omit the rest"
     )
+    all_items: bool = _option(
+        "items", "", "also recommend its items that have no event yet; default with --from", False
+    )
     domain: str | None = _option("items", "COL", "an item's shop or service, in either table")
     hierarchy: Sequence[str] | None = _option(
         "items", "COL,...", "an item's categories, coarsest first, or one column of whole paths"
@@ -87,13 +90,15 @@ class ReadOptions:
         levels = [("hierarchy", name) for name in self.hierarchy or ()]
         return levels if self.domain is None else [("domain", self.domain), *levels]
 
+    @classmethod
+    def names(cls, *groups: str) -> list[str]:
+        """Return the options of these groups."""
+        return [option.name for option in fields(cls) if option.metadata["group"] in groups]
+
     def chosen(self, *groups: str) -> dict[str, Any]:
-        """Return the options of these groups that differ from their defaults, ready for JSON."""
-        values = {
-            option.name: getattr(self, option.name)
-            for option in fields(self)
-            if option.metadata["group"] in groups and getattr(self, option.name) != option.default
-        }
+        """Return those that differ from their defaults, ready for JSON."""
+        own, defaults = vars(self), vars(ReadOptions())
+        values = {name: own[name] for name in self.names(*groups) if own[name] != defaults[name]}
         return {n: v if isinstance(v, int | float | list) else str(v) for n, v in values.items()}
 
 

@@ -14,7 +14,8 @@ from kseqrec.data.packing import pack
 from kseqrec.layers.common import Tensor, as_rows
 from kseqrec.layers.objective import info_nce
 from kseqrec.models.backbone import accepts, reads_packed
-from kseqrec.ranking.top_k import head_of, scoring_table
+from kseqrec.ranking.pool import Pool
+from kseqrec.ranking.scorer import head_of
 
 NUM_NEGATIVES = 256
 
@@ -53,7 +54,7 @@ class DomainGame:
         batch = {name: table[rows] for name, table in self._rows.items()}
         target_ids, is_target = batch["target_ids"], batch["target_ids"] >= FIRST_ITEM_ID
         negative_ids, shifts = self._draw_negatives(random)
-        vectors = ops.convert_to_numpy(scoring_table(self._backbone))
+        vectors = ops.convert_to_numpy(Pool.of(self._backbone).vectors)
         candidates = {
             "target_ids": target_ids,
             "targets": vectors[target_ids],

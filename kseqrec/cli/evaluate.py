@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
             f"{args.folder} is not from `kseqrec train`, so nothing says which events it has "
             "learned from. Score it in Python, on the split that it was trained with."
         )
-    tell_of(log := flags.read_log_for(model, args, "until"))
+    tell_of(log := flags.read_log_for(model, args))
     try:
         metrics = kseqrec.evaluate(model, log, exclude_seen=args.exclude_seen)
         figures = dict(metrics)

@@ -2,13 +2,17 @@
 
 import argparse
 import csv
+from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import kseqrec
+from kseqrec.cli.output import tell_of
 from kseqrec.options import ReadOptions
 
 if TYPE_CHECKING:
+    from kseqrec.catalog import Catalog
     from kseqrec.data import EventLog
     from kseqrec.models import Task
 
@@ -47,7 +51,39 @@ def add_events(parser: argparse.ArgumentParser, count: str = "+") -> None:
         metavar="EVENTS",
         help=f"CSV, TSV, JSON lines or Parquet files; or a public set, such as {PUBLIC}beauty",
     )
+    add_local_copy(parser)
+
+
+def add_local_copy(parser: argparse.ArgumentParser) -> None:
+    """Add the stand-in for a public set's download."""
     parser.add_argument("--local-copy", metavar="DIR", help="holds a public set's original files")
+
+
+def add_histories(parser: argparse.ArgumentParser) -> None:
+    """Add the two ways to give histories."""
+    add_events(parser, "*")
+    parser.add_argument(
+        "--history", metavar="ID,...", type=comma_list, help="one user's items, oldest first"
+    )
+
+
+def add_lists(parser: argparse.ArgumentParser) -> None:
+    """Add the length and the look of ranked lists."""
+    add = parser.add_argument
+    add("-k", metavar="N", type=at_least_one, default=10, help="items for each; default: 10")
+    add("--names", action="store_true", help="add a column with the items' names")
+
+
+def add_available(parser: argparse.ArgumentParser) -> None:
+    """Add the stock."""
+    meaning = "the items in stock, one id on each line or as a table; others are in no answer"
+    parser.add_argument("--available", metavar="FILE", help=meaning)
+
+
+def add_out(parser: argparse.ArgumentParser) -> None:
+    """Add the file for a table of results."""
+    meaning = "a .csv, .parquet or .jsonl file; default: stdout"
+    parser.add_argument("--out", metavar="FILE", type=Path, help=meaning)
 
 
 def add_seen(parser: argparse.ArgumentParser, default: str = "as chosen in training") -> None:
@@ -73,7 +109,8 @@ def add_reading(parser: argparse.ArgumentParser, with_items: bool = True) -> Non
     for option in (one for one in fields(ReadOptions) if one.metadata["group"] in groups):
         metavar = option.metadata["metavar"]
         kind = comma_list if metavar.endswith("...") else int if metavar == "N" else str
-        value = {"metavar": metavar, "type": kind} if metavar else {"action": "store_true"}
+        switch = {"action": argparse.BooleanOptionalAction}
+        value: dict[str, Any] = {"metavar": metavar, "type": kind} if metavar else {**switch}
         groups[option.metadata["group"]].add_argument(
             "--" + option.name.replace("_", "-"),
             help=option.metadata["help"].replace("%", "%%"),
@@ -95,14 +132,54 @@ def read_log(args: argparse.Namespace) -> "EventLog":
     return kseqrec.read_events(args.events, **reading_options(args))
 
 
+def inherited_options(model: "Task", args: argparse.Namespace, *unwanted: str) -> dict[str, Any]:
+    """Return how the model's own log was read, as far as that applies to this command."""
+    if (record := getattr(model, "record", None)) is None:
+        return {}
+    stored = dict(record.read_options)
+    if getattr(args, "items", None):
+        stored |= record.item_options
+    elif hasattr(args, "items"):
+        stored |= {n: v for n, v in record.item_options.items() if n in ("domain", "hierarchy")}
+    # A cut-off would hide exactly the newer events.
+    return {name: value for name, value in stored.items() if name not in ("until", *unwanted)}
+
+
 def read_log_for(model: "Task", args: argparse.Namespace, *unwanted: str) -> "EventLog":
     """Read a log as the model's own was read, apart from the `unwanted` options and the flags."""
-    stored = model.record.read_options if model.record else {}
-    earlier = {name: value for name, value in stored.items() if name not in unwanted}
+    earlier, options = inherited_options(model, args, *unwanted), reading_options(args)
     if name := _public_name(args):
-        options = {**earlier, **reading_options(args)}
-        return kseqrec.datasets.load(name, args.local_copy, **options)
-    return kseqrec.data.read_again(args.events, earlier, **reading_options(args))
+        return kseqrec.datasets.load(name, args.local_copy, **(earlier | options))
+    return kseqrec.data.read_again(args.events, earlier, **options)
+
+
+def read_histories(model: "Task", args: argparse.Namespace) -> "EventLog | list[list[str]]":
+    """Read what `add_histories` takes. Filters by date and count are not repeated."""
+    if bool(args.events) == (args.history is not None):
+        raise ValueError("Give either a log of events or --history, as in --history sku-1,sku-9.")
+    if not args.events:
+        return [args.history]
+    tell_of(log := read_log_for(model, args, "since", "min_user_events", "min_item_events"))
+    require_known(model.backbone.catalog, log.catalog.items)
+    return log
+
+
+def read_available(args: argparse.Namespace, model: "Task") -> list[str] | None:
+    """Read the stock, whose column may have the name that it has in the model's log."""
+    if args.available is None:
+        return None
+    options = inherited_options(model, args) | reading_options(args)
+    shared = {name: options[name] for name in ("item", "encoding") if name in options}
+    return kseqrec.data.read_ids(args.available, **shared)
+
+
+def require_known(catalog: "Catalog", items: Sequence[str]) -> None:
+    """Refuse ids that must be of another shop, or spelled another way."""
+    if not catalog.encode(items).any():
+        raise ValueError(
+            "The model knows none of these items, so it has nothing to go on. Its ids are spelled "
+            f"like {list(catalog.items[:3])}."
+        )
 
 
 def _public_name(args: argparse.Namespace) -> str | None:

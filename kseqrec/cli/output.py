@@ -1,5 +1,6 @@
 """What commands print and write. Users' text stays text, in a terminal and in a spreadsheet."""
 
+import argparse
 import logging
 import re
 import sys
@@ -13,6 +14,7 @@ from kseqrec.options import as_flags
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kseqrec.catalog import Catalog
     from kseqrec.data import EventLog
 
 # What a spreadsheet would run. A plain negative number is harmless, and is left as it is.
@@ -48,6 +50,22 @@ def tell_of(log: "EventLog") -> None:
         logger.info("Removed %s rows: %s.", f"{count:,}", reason)
 
 
+def with_names(table: "pd.DataFrame", catalog: "Catalog") -> "pd.DataFrame":
+    """Add what each `item` is called."""
+    return table.assign(name=table["item"].map(catalog.name_of))
+
+
+def check_out(args: argparse.Namespace) -> None:
+    """Refuse an --out that is no file, or that is one of the command's inputs."""
+    if (out := args.out) is None:
+        return
+    if out.is_dir():
+        raise IsADirectoryError(f"{out} is a folder. Name a file in --out, such as {out}/next.csv.")
+    inputs = filter(None, [*getattr(args, "events", ()), args.available])
+    if out.suffix == ".keras" or out.resolve() in {Path(path).resolve() for path in inputs}:
+        raise FileExistsError(f"Writing to {out} would destroy an input. Name another in --out.")
+
+
 def write_table(table: "pd.DataFrame", path: Path | None) -> None:
     """Write CSV, or by the suffix Parquet or JSON lines, which hold every id exactly."""
     if path is None:
@@ -67,7 +85,7 @@ def write_table(table: "pd.DataFrame", path: Path | None) -> None:
 def _spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
     """Put an apostrophe before text that would run as a formula, or that starts like such text."""
     safe = table.copy()
-    for name, cells in table.select_dtypes(exclude="number").astype("str").items():
+    for name, cells in table.select_dtypes(exclude=["number", "bool"]).astype("str").items():
         runs = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
         safe[name] = cells.mask(runs, "'" + cells)
     return safe

@@ -2,6 +2,8 @@
 
 The log is split by time if it has real times and enough later events, and otherwise by each
 user's last event. Training stops by validation. After the test, the model learns from all events.
+
+With --from, files are read as they were for the earlier model, unless flags say otherwise.
 """
 
 import argparse
@@ -14,6 +16,7 @@ from kseqrec.cli.output import print_rows, tell_of
 
 if TYPE_CHECKING:
     from kseqrec.data import EventLog, Split
+    from kseqrec.models import Task
 
 USAGE = "EVENTS... --out DIR [--items FILE] [more options]"
 
@@ -24,7 +27,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="for model.keras and the report")
     add("--overwrite", action="store_true", help="replace a model that is already there")
     methods = ["sasrec", "s3rec", "cl4srec", "cgrec"]
-    add("--model", type=str.lower, choices=methods, default="sasrec", help="default: %(default)s")
+    add("--model", type=str.lower, choices=methods, help="default: sasrec")
+    add("--from", dest="start", metavar="DIR", help="go on from this model, on a newer log")
     add("--epochs", metavar="N", type=flags.at_least_one, help="at most; default: up to 40")
     add("--no-refit", action="store_true", help="save the model as it was tested")
     flags.add_seen(parser, "left out if under a tenth of training events are repeats")
@@ -37,11 +41,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    data = _read(args)  # First, so that a mistake in the files shows before TensorFlow loads.
+    earlier = None if args.start is None else kseqrec.load(args.start)
+    if earlier is not None and args.items and args.all_items is None:
+        args.all_items = True
+    data = _read(args, earlier)  # Early, so that a mistake shows before TensorFlow loads.
     model = kseqrec.train(
         data,
         args.out,
         model=args.model,
+        start_from=earlier,
         epochs=args.epochs,
         split=args.split,
         refit=not args.no_refit,
@@ -60,13 +68,14 @@ def run(args: argparse.Namespace) -> None:
     print(f"The model is in {args.out}. Open {args.out / 'report.html'} in a browser.")
 
 
-def _read(args: argparse.Namespace) -> "EventLog | Split":
+def _read(args: argparse.Namespace, earlier: "Task | None") -> "EventLog | Split":
     if args.test:
-        options = flags.reading_options(args)
+        inherited = {} if earlier is None else flags.inherited_options(earlier, args)
+        options = inherited | flags.reading_options(args)
         split = kseqrec.read_split(args.events, args.test, args.validation, **options)
         tell_of(split.log)
         return split
     if args.validation:
         raise ValueError("--validation goes with --test; add the file of test events.")
-    tell_of(log := flags.read_log(args))
+    tell_of(log := flags.read_log(args) if earlier is None else flags.read_log_for(earlier, args))
     return log

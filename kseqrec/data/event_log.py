@@ -29,6 +29,7 @@ class Origin:
 
     Attributes:
         options: With which options.
+        attributes: The columns of the items table that were asked for, if any.
         num_rows: How many rows there were, apart from headers.
         removed: How many of them each reason removed. All others became events.
         type_counts: How many events each event type has.
@@ -36,6 +37,7 @@ class Origin:
     """
 
     options: ReadOptions
+    attributes: list[str] | None
     num_rows: int
     removed: dict[str, int]
     type_counts: dict[str, int]

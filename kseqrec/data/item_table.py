@@ -10,42 +10,57 @@ import pandas as pd
 from kseqrec.data.cells import as_labels, as_text, spelled_collection
 from kseqrec.data.columns import find_column, matching_columns
 from kseqrec.data.delimited import NoHeader
-from kseqrec.data.tables import Source, open_table
+from kseqrec.data.tables import Source, Table, open_table
 from kseqrec.options import ReadOptions
 
 logger = logging.getLogger(__name__)
 
 
-def read_items(source: Source, known: list[str], options: ReadOptions) -> pd.DataFrame:
-    """Return the rows of the `known` items, indexed by id."""
-
-    def id_columns(columns: list[Any]) -> list[Any]:
-        found = (matching_columns(columns, "item", name) for name in (options.item, None, "id"))
-        return next(filter(None, found), [])
-
-    def rate_header(cells: list[str]) -> int:
-        return 2 * bool(id_columns(cells))
-
+def read_items(source: Source, options: ReadOptions) -> pd.DataFrame:
+    """Return all rows that have an id, indexed by it."""
     try:
-        table = open_table(source, options.encoding, rate_header, options.item_columns)
+        table = open_items(source, options)
     except NoHeader as start:
         raise ValueError(
             f"No header names the item column; the file starts with {start}. If it has no header, "
             "name its columns in their order, as in `item_columns=['item', 'title', 'genres']`. "
             "Otherwise call the column of ids 'item'."
         ) from None
-    found = id_columns(table.columns)
-    id_column = found[0] if len(found) == 1 else find_column(table.columns, "item", options.item)
+    id_column = id_column_of(table.columns, options)
     rows = table.read(table.columns)
     rows = rows.loc[:, ~rows.columns.duplicated()]
     ids = as_text(rows[id_column])
-    rows = rows.drop(columns=id_column).set_axis(pd.Index(ids))[ids.isin(known).to_numpy()]
-    if not len(rows):
+    return rows.drop(columns=id_column).set_axis(pd.Index(ids))[ids.notna().to_numpy()]
+
+
+def require_overlap(ids: pd.Index, known: list[str]) -> None:
+    """Refuse a table that describes none of the `known` items."""
+    if not ids.isin(known).any():
         raise ValueError(
-            f"None of its items has an event: it has ids such as {ids.head(3).tolist()}, and "
+            f"None of its items has an event: it has ids such as {ids[:3].tolist()}, and "
             f"the events have {known[:3]}. Spell the ids alike in both."
         )
-    return rows
+
+
+def open_items(source: Source, options: ReadOptions) -> Table:
+    """Open a table whose header names a column of item ids."""
+
+    def rate_header(cells: list[str]) -> int:
+        return 2 * bool(id_columns_in(cells, options))
+
+    return open_table(source, options.encoding, rate_header, options.item_columns)
+
+
+def id_columns_in(columns: list[Any], options: ReadOptions) -> list[Any]:
+    """Return the columns that may hold the items' ids."""
+    found = (matching_columns(columns, "item", name) for name in (options.item, None, "id"))
+    return next(filter(None, found), [])
+
+
+def id_column_of(columns: list[Any], options: ReadOptions) -> Any:
+    """Return the one that does."""
+    found = id_columns_in(columns, options)
+    return found[0] if len(found) == 1 else find_column(columns, "item", options.item)
 
 
 def attributes_in(table: pd.DataFrame, columns: Sequence[str] | None) -> dict[str, list[str]]:

@@ -34,6 +34,13 @@ class LearnedEvents:
         times = _times_of(log)
         return cls(np.sort(_keys_of(log)), None if times is None else float(times.max()))
 
+    def union(self, other: Self) -> Self:
+        """Record the events of both. One that both have counts once."""
+        keys = np.concatenate([self.keys, other.keys[~_matches(other.keys, self.keys)]])
+        if self.latest is None or other.latest is None:
+            return type(self)(np.sort(keys), None)
+        return type(self)(np.sort(keys), max(self.latest, other.latest))
+
     def among(self, log: EventLog) -> NDArray[np.bool_]:
         """Mark the log's events that are on record, whatever its format, order or extent."""
         keys, times = _keys_of(log), _times_of(log)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
@@ -15,7 +16,7 @@ from kseqrec.data.columns import find_column, matching_columns
 from kseqrec.data.event_log import EventLog, Origin
 from kseqrec.data.event_tables import EventTables
 from kseqrec.data.filters import Selection
-from kseqrec.data.item_table import attributes_in, names_in, read_items
+from kseqrec.data.item_table import attributes_in, names_in, read_items, require_overlap
 from kseqrec.data.ordering import order_events
 from kseqrec.data.ragged import offsets_of
 from kseqrec.data.splits import TEST, TRAIN, VALIDATION, Split, split_as_given
@@ -73,28 +74,30 @@ def read_split(
 
 
 def read_again(events: Sources, earlier: Mapping[str, Any], **options: Any) -> EventLog:
-    """Read a newer log with the options of an earlier one, unless `options` override them.
+    """Read a newer log with the arguments of an earlier one, unless `options` override them.
 
-    The earlier column names and formats are dropped if the newer log does not fit them.
+    The earlier column names and formats are dropped if the newer log does not fit them. So are
+    its domain and hierarchy columns, if there is no items table to hold them.
     """
-    layout = ReadOptions(**earlier).chosen("layout")
-    meaning = {name: value for name, value in earlier.items() if name not in layout}
 
-    def read_with(inherited: Mapping[str, Any]) -> EventLog:
-        log, _ = _read({TRAIN: events}, ReadOptions(**{**inherited, **options}), known=inherited)
-        if used := [f"`{name}={inherited[name]!r}`" for name in inherited if name not in options]:
+    def read_without(unwanted: set[str]) -> EventLog:
+        inherited = {n: value for n, value in earlier.items() if n not in {*unwanted, *options}}
+        merged = {**inherited, **options}
+        table = merged.pop("items", None), merged.pop("attributes", None)
+        log, _ = _read({TRAIN: events}, ReadOptions(**merged), *table, known=inherited)
+        if used := [f"`{name}={value!r}`" for name, value in inherited.items()]:
             logger.info("Read as in training, with %s.", ", ".join(used))
         return log
 
-    try:
-        return read_with(earlier)
-    except ValueError as error:
-        if not layout:
-            raise
+    layout = earlier.keys() & ReadOptions.names("layout")
+    taxonomy = set() if "items" in options else earlier.keys() & {"domain", "hierarchy"}
+    errors = []
+    for unwanted in dict.fromkeys(map(frozenset, ((), taxonomy, layout, layout | taxonomy))):
         try:
-            return read_with(meaning)
-        except ValueError:
-            raise error from None
+            return read_without(set(unwanted))
+        except ValueError as error:
+            errors.append(error)
+    raise errors[bool(taxonomy)]
 
 
 def _read(
@@ -105,8 +108,11 @@ def _read(
     known: Mapping[str, Any] | None = None,
 ) -> tuple[EventLog, NDArray[np.int8]]:
     """Return the log, and each event's part. Event types in `known` options may be absent."""
-    if items is None and (attributes or options.item_columns):
-        raise ValueError("`attributes=` and `item_columns=` describe an items table; add `items=`.")
+    if items is None and (attributes or options.item_columns or options.all_items):
+        raise ValueError(
+            "`attributes=`, `item_columns=` and `all_items=` describe an items table; add `items=`."
+        )
+    attributes = [attributes] if isinstance(attributes, str) else attributes
     listed = {
         part: some if isinstance(some, list | tuple) else [some] for part, some in parts.items()
     }
@@ -133,6 +139,7 @@ def _read(
     removed = {"lines above the header": tables.title_lines, **kept.removed}
     origin = Origin(
         options,
+        attributes=None if attributes is None else list(attributes),
         num_rows=tables.title_lines + len(tables.rows),
         removed={reason: count for reason, count in removed.items() if count or "`" in reason},
         type_counts=kept.type_counts(),
@@ -172,13 +179,22 @@ def _catalog(
     parts: dict[str, Any] = {}
     described = []
     is_json = is_path(items) and Path(str(items)).suffix.lower() == ".json"
+
+    def unheard_of(ids: pd.Index) -> list[str]:
+        """An item whose events the filters removed does not come back through the items table."""
+        named = kept.texts["item"].append(pd.Index(options.drop_items or [], dtype="str"))
+        return ids.difference(named).tolist() if options.all_items else []
+
     if is_json and paper_format.is_paper_format(first_source):
         parts["attributes"] = paper_format.read_attribute_map(Path(str(items)))
+        known += unheard_of(pd.Index(list(parts["attributes"]), dtype="str"))
     elif items is not None:
         with naming(items):
-            described.append(rows := read_items(items, known, options))
-            columns = [attributes] if isinstance(attributes, str) else attributes
-            parts = {"attributes": attributes_in(rows, columns), "names": names_in(rows)}
+            rows = read_items(items, options)
+            require_overlap(rows.index, known)
+            known += unheard_of(rows.index)
+            described.append(rows := rows[rows.index.isin(known)])
+            parts = {"attributes": attributes_in(rows, attributes), "names": names_in(rows)}
 
     available = [*(column for table in described for column in table), *tables.columns]
     for role, name in options.taxonomy:

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kseqrec.data.event_log import EventLog
 from kseqrec.data.splits import TEST, TRAIN, Split, split_by, split_by_time, time_at_share
 
-_VALIDATION_FROM, _TEST_FROM = 0.85, 0.9
+# The shares of events before the validation and the test cut-off.
+_OF_ALL, _OF_NEW = (0.85, 0.9), (0.6, 0.7)
 _ENOUGH_TARGETS = 100
 
 
-def choose_split(log: EventLog, kind: str | None = None) -> Split:
+def choose_split(
+    log: EventLog, kind: str | None = None, is_new: NDArray[np.bool_] | None = None
+) -> Split:
     """Split by time if the log has real times and enough later events, else by last events.
 
     A split by time is what a served model meets: it knows nobody's future. The result's
@@ -20,6 +24,8 @@ def choose_split(log: EventLog, kind: str | None = None) -> Split:
     Args:
         log: The events.
         kind: "time" or "last", to choose for yourself.
+        is_new: Marks the events that an earlier model has not learned. The cut-offs then fall
+            among those, and leave most of them to train on.
     """
     if kind not in (None, "time", "last"):
         raise ValueError(f"`split={kind!r}` is unknown; use 'time' or 'last'.")
@@ -31,8 +37,11 @@ def choose_split(log: EventLog, kind: str | None = None) -> Split:
             raise ValueError("This log has an order but no times; use `split='last'`.")
         return _by_last_events(log, "as the log has no real times")
 
-    times = log.times[log.taken_ids > 0]
-    split = split_by_time(log, *(time_at_share(times, s) for s in (_VALIDATION_FROM, _TEST_FROM)))
+    is_taken = log.taken_ids > 0
+    cut_offs = [time_at_share(log.times[is_taken], share) for share in _OF_ALL]
+    if is_new is not None and len(new_times := log.times[is_taken & is_new]):
+        cut_offs = [*map(max, cut_offs, (time_at_share(new_times, share) for share in _OF_NEW))]
+    split = split_by_time(log, *cut_offs)
     learned = int(split.train.is_predictable.sum())
     held_out = len(split.validation), len(split.test)
     if kind and not (learned and len(split.test)):

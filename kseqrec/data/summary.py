@@ -69,9 +69,11 @@ def summary_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     return rows + [(name.capitalize(), f"{summary[name]:,}") for name in extras if summary[name]]
 
 
-def seen_choice(train: EventLog, exclude_seen: bool | None = None) -> tuple[bool, str]:
-    """Return whether lists leave out seen items, by default as the events suggest, and why."""
-    excluded = train.repeat_rate < _MAX_REPEAT_RATE if exclude_seen is None else exclude_seen
+def seen_choice(
+    train: EventLog, asked: bool | None = None, earlier: bool | None = None
+) -> tuple[bool, str]:
+    """Return whether lists leave out seen items, and why: as asked, as before, or by the events."""
+    ways = {", as asked": asked, ", as before": earlier, "": train.repeat_rate < _MAX_REPEAT_RATE}
+    why, excluded = next((why, choice) for why, choice in ways.items() if choice is not None)
     choice = "Seen items are " + ("left out" if excluded else "recommended too")
-    asked = "" if exclude_seen is None else ", as asked"
-    return excluded, f"{choice}{asked}: {train.repeat_rate:.1%} of training events are repeats."
+    return excluded, f"{choice}{why}: {train.repeat_rate:.1%} of training events are repeats."

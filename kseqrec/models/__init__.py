@@ -1,6 +1,7 @@
 """Functional Keras models: one backbone, and a short graph of objectives for each method."""
 
 from kseqrec.models.backbone import Backbone
+from kseqrec.models.carry_over import carry_over
 from kseqrec.models.cgrec import CGRec
 from kseqrec.models.cl4srec import CL4SRec, two_views
 from kseqrec.models.optimizer import make_optimizer
@@ -17,6 +18,7 @@ __all__ = [
     "SASRec",
     "Task",
     "batch_inputs",
+    "carry_over",
     "load",
     "make_optimizer",
     "two_views",

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from kseqrec.batches import MAX_LENGTH
-from kseqrec.catalog import Catalog
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
 from kseqrec.layers.common import Layer, Tensor, serializable
 from kseqrec.layers.segments import segment_ids_of
@@ -48,6 +48,10 @@ class Backbone(Layer):
         encoder: Gives the states, as wide as the vectors: a `TransformerEncoder`, or any causal
             layer that takes `segment_ids` or a `mask`, such as `GRU(64, return_sequences=True)`.
         max_length: How many of a history's newest events it reads; by default the encoder's, or 50.
+
+    Attributes:
+        popularity: How often each index has been a training target. A `Task` counts that, and
+            ranking answers an empty history by it.
     """
 
     config_keys = ("item_embedding", "encoder", "max_length")
@@ -72,6 +76,15 @@ class Backbone(Layer):
                 f"The encoder must return a state for each position, {vectors.shape}, not "
                 f"{states.shape}. A recurrent one needs `return_sequences=True`."
             )
+        self.popularity = self.add_weight(
+            shape=(self.catalog.num_tokens,),
+            initializer="zeros",
+            dtype="float32",
+            trainable=False,
+            autocast=False,
+            aggregation="sum",
+            name="popularity",
+        )
         self.built = True
 
     @classmethod
@@ -125,6 +138,12 @@ class Backbone(Layer):
     def item_vectors(self) -> Tensor:
         """Return the vectors that states are scored against: (num_tokens, dim)."""
         return self.item_embedding.table()
+
+    def count_targets(self, target_ids: Tensor) -> None:
+        """Add a batch's targets to `popularity`."""
+        ids = ops.ravel(target_ids)
+        is_item = ops.cast(ids >= FIRST_ITEM_ID, "float32")
+        self.popularity.assign_add(ops.segment_sum(is_item, ids, self.catalog.num_tokens))
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.item_embedding.compute_mask(item_ids)

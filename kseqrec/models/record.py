@@ -12,21 +12,25 @@ from kseqrec.data.learned import LearnedEvents
 from kseqrec.data.ragged import offsets_of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TrainingRecord:
     """How a model was trained, and on what.
 
     Attributes:
         exclude_seen: Whether its lists leave out seen items, unless a call says otherwise.
         read_options: The `ReadOptions` of its log that differed from the defaults.
+        item_options: Likewise for its items table, with `attributes`.
         learned: The events that it has learned from, or was chosen on.
         report: The content of report.json.
+        tested: After a refit, the .keras file of the model as it was tested.
     """
 
     exclude_seen: bool
     read_options: dict[str, Any]
+    item_options: dict[str, Any]
     learned: LearnedEvents
     report: dict[str, Any]
+    tested: bytes | None = None
 
     def unlearned(self, holdout: Holdout) -> Holdout:
         """Return the targets that come after all that the model has learned of their user."""
@@ -43,9 +47,11 @@ class TrainingRecord:
 
     def write(self, folder: Path) -> None:
         """Write plain JSON and an array, so that loading runs no code."""
-        plain = {name: value for name, value in vars(self).items() if name != "learned"}
+        plain = {n: value for n, value in vars(self).items() if n not in ("learned", "tested")}
         (folder / "record.json").write_text(json.dumps({**plain, "latest": self.learned.latest}))
         np.save(folder / "learned.npy", self.learned.keys)
+        if self.tested is not None:
+            (folder / "tested.keras").write_bytes(self.tested)
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -54,7 +60,8 @@ class TrainingRecord:
             return None
         plain = json.loads((folder / "record.json").read_text())
         learned = LearnedEvents(np.load(folder / "learned.npy"), plain.pop("latest"))
-        return cls(learned=learned, **plain)
+        tested = file.read_bytes() if (file := folder / "tested.keras").is_file() else None
+        return cls(learned=learned, tested=tested, **plain)
 
 
 def record_of(model: object) -> TrainingRecord | None:

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import keras
@@ -14,7 +15,7 @@ from kseqrec.catalog import Catalog
 from kseqrec.layers import HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.objective import LAYERS_CAN_TRACK
-from kseqrec.models.backbone import reads_packed
+from kseqrec.models.backbone import Backbone, reads_packed
 from kseqrec.models.record import TrainingRecord
 
 MODEL_FILE = "model.keras"
@@ -71,6 +72,8 @@ class Task(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         check_batch(inputs, self.catalog, self.backbone.max_length, reads_packed(self.backbone))
+        if training and isinstance(self.backbone, Backbone) and "target_ids" in inputs:
+            self.backbone.count_targets(inputs["target_ids"])
         used = {name: inputs[name] for name in self.input}
         return super().call(used, training=training, mask=mask)
 
@@ -95,6 +98,21 @@ class Task(keras.Model):
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Fit as Keras does, without its warning that a dataset must shuffle itself."""
         return super().fit(*args, **{"shuffle": False, **kwargs})
+
+    def as_tested(self) -> "Task":
+        """Return the model that its report describes: itself, or what it was before the refit."""
+        if self.record is None or self.record.tested is None:
+            return self
+        with TemporaryDirectory() as folder:
+            Path(folder, MODEL_FILE).write_bytes(self.record.tested)
+            tested: Task = load(folder)
+        return tested
+
+    def to_bytes(self) -> bytes:
+        """Return the content of the model's .keras file."""
+        with TemporaryDirectory() as folder:
+            self.save(file := Path(folder, MODEL_FILE))
+            return file.read_bytes()
 
     def save_assets(self, dir_path: str) -> None:
         if self.record is not None:

@@ -3,8 +3,9 @@
 from kseqrec.ranking.baselines import OwnItems, Popularity, Successors
 from kseqrec.ranking.evaluation import NothingToEvaluate, evaluate
 from kseqrec.ranking.metrics import Metrics
-from kseqrec.ranking.recommendation import recommend
-from kseqrec.ranking.top_k import Scorer
+from kseqrec.ranking.recommendation import recommend, score, similar
+from kseqrec.ranking.scorer import Scorer
+from kseqrec.ranking.vectors import item_vectors, user_vectors
 
 __all__ = [
     "Metrics",
@@ -14,5 +15,9 @@ __all__ = [
     "Scorer",
     "Successors",
     "evaluate",
+    "item_vectors",
     "recommend",
+    "score",
+    "similar",
+    "user_vectors",
 ]

@@ -9,7 +9,7 @@ from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
 from kseqrec.data.ragged import offsets_of
 from kseqrec.layers.common import Tensor
-from kseqrec.ranking.top_k import Bonuses, owners_and_ages
+from kseqrec.ranking.scorer import Bonuses, owners_and_ages, owners_of, spans_of
 
 
 class Popularity:
@@ -23,8 +23,8 @@ class Popularity:
 
     def __init__(self, train: EventLog) -> None:
         self.catalog = train.catalog
-        self._counts = np.pad(train.item_counts, (FIRST_ITEM_ID, 0)).astype(np.float32)
-        self._outweighs = float(self._counts.max() + 1)
+        self.popularity = np.pad(train.item_counts, (FIRST_ITEM_ID, 0)).astype(np.float32)
+        self._outweighs = float(self.popularity.max() + 1)
 
     @property
     def backbone(self) -> Self:
@@ -35,7 +35,7 @@ class Popularity:
         return ops.ones_like(item_ids, "float32")[..., None]
 
     def item_vectors(self) -> Tensor:
-        return ops.convert_to_tensor(self._counts[:, None])
+        return ops.convert_to_tensor(self.popularity[:, None])
 
 
 class Successors(Popularity):
@@ -52,10 +52,9 @@ class Successors(Popularity):
 
     def bonuses(self, item_ids: Tensor, lengths: Tensor) -> Bonuses:
         last_ids = ops.take(ops.pad(item_ids, [(1, 0)]), ops.cumsum(lengths))
-        starts, ends = ops.take(self._offsets, last_ids), ops.take(self._offsets, last_ids + 1)
-        rows, steps_back = owners_and_ages(ends - starts)
-        pairs = ops.take(ends, rows) - 1 - steps_back
-        return rows, ops.take(self._successor_ids, pairs), ops.take(self._scores, pairs)
+        pairs, counts = spans_of(self._offsets, last_ids)
+        successor_ids = ops.take(self._successor_ids, pairs)
+        return owners_of(counts), successor_ids, ops.take(self._scores, pairs)
 
 
 class OwnItems(Popularity):

@@ -1,28 +1,27 @@
-"""Run the ranking path over any number of histories, in level memory."""
+"""Run the ranking path over any number of rows, in level memory."""
 
-import inspect
-import weakref
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
+from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
 from kseqrec.data.ragged import Offsets, offsets_of
 from kseqrec.progress import job
-from kseqrec.ranking.top_k import Recommender, Scorer, head_of, scoring_table, top_k
+from kseqrec.ranking.pool import Pool
+from kseqrec.ranking.scorer import Lists, Recommender, queries_of
+from kseqrec.ranking.top_k import most_similar, top_k
+from kseqrec.ranking.tracing import run_traced
 
 # A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**22
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
 
-_Graphs = dict[tuple[object, ...], Callable[..., Any]]
-_graphs: weakref.WeakKeyDictionary[Scorer, _Graphs] = weakref.WeakKeyDictionary()
+Best = tuple[Indices, NDArray[np.float32]]
+ByRow = Sequence[Indices] | Indices
 
 
 def rank(
@@ -31,46 +30,74 @@ def rank(
     k: int,
     exclude_seen: bool,
     *,
-    candidate_ids: Indices | None = None,
     pool_ids: Indices | None = None,
+    barred: ByRow | None = None,
+    allowed: ByRow | None = None,
     batch_size: int | None = None,
-) -> tuple[Indices, NDArray[np.float32]]:
-    """Return `top_k` for each user or target, in the indices of the model's catalogue."""
+) -> Best:
+    """Return `top_k` for each user or target. All indices are those of the model's catalogue."""
+    log, owners, lengths = _known_histories(histories, model.backbone.catalog)
+    best = _room_for(len(lengths), k, model.backbone.catalog)
+    pool, width = Pool.of(model.backbone).limited_to(pool_ids), np.array(best[0].shape[1], np.int32)
+    for rows in _blocks(lengths, batch_size or _block_size(pool)):
+        block = log.heads(owners[rows], lengths[rows])
+        lists = Lists(block.item_ids, block.lengths.astype(np.int32))
+        seen = (Lists(block.taken_ids, lists.lengths),) if exclude_seen else ()
+        queries = run_traced(queries_of, model, lists)
+        filters = seen + _lists_of(barred, rows), _lists_of(allowed, rows)
+        _fill(best, rows, run_traced(top_k, model, pool, queries, lists, width, *filters))
+    return best
+
+
+def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indices | None) -> Best:
+    """Return `most_similar` for each item."""
+    best = _room_for(len(item_ids), k, model.backbone.catalog)
+    pool = (whole := Pool.of(model.backbone)).limited_to(pool_ids)
+    for rows in _blocks(item_ids, _block_size(pool)):
+        _fill(best, rows, most_similar(whole, pool, item_ids[rows], best[0].shape[1]))
+    return best
+
+
+def encode_histories(model: Recommender, log: EventLog) -> NDArray[np.float32]:
+    """Return `queries_of` each user of a log in the model's catalogue."""
+    lengths = log.lengths
+    queries = np.zeros((len(lengths), model.backbone.item_vectors().shape[1]), np.float32)
+    for rows in _blocks(lengths, _MAX_BLOCK):
+        lists = Lists(log.heads(rows, lengths[rows]).item_ids, lengths[rows].astype(np.int32))
+        queries[rows] = ops.convert_to_numpy(run_traced(queries_of, model, lists))
+    return queries
+
+
+def _block_size(pool: Pool) -> int:
+    return int(np.clip(_BLOCK_SCORES // pool.vectors.shape[0], _MIN_BLOCK, _MAX_BLOCK))
+
+
+def _blocks(keys: NDArray[Any], size: int) -> Iterator[Offsets]:
+    """Histories of like length share a block, so that hardly any padding is encoded."""
+    order = np.argsort(keys, kind="stable")
+    with job("Ranking", len(order)) as report:
+        for start in range(0, len(order), size):
+            yield (rows := order[start : start + size])
+            report(start + len(rows))
+
+
+def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
     if k < 1:
         raise ValueError(f"k={k} must be at least 1.")
-    catalog = model.backbone.catalog
-    log, owners, lengths = _known_histories(histories, catalog)
-    k = min(k, len(catalog))
-    item_vectors = scoring_table(model.backbone)
-    if pool_ids is not None:
-        pool_ids = np.union1d(np.arange(FIRST_ITEM_ID, dtype=np.int32), pool_ids)
-        item_vectors = ops.take(item_vectors, pool_ids, axis=0)
-    batch_size = batch_size or int(
-        np.clip(_BLOCK_SCORES // item_vectors.shape[0], _MIN_BLOCK, _MAX_BLOCK)
-    )
+    shape = (num_rows, min(k, len(catalog)))
+    return np.zeros(shape, np.int32), np.zeros(shape, np.float32)
 
-    run = _compiled(model, exclude_seen, candidate_ids is not None, pool_ids is not None)
-    best_ids = np.zeros((len(lengths), k), np.int32)
-    best_scores = np.zeros((len(lengths), k), np.float32)
-    # Histories of like length share a block, so that hardly any padding is encoded.
-    order = np.argsort(lengths, kind="stable")
-    with job("Ranking", len(order)) as report:
-        for start in range(0, len(order), batch_size):
-            rows = order[start : start + batch_size]
-            block = log.heads(owners[rows], lengths[rows])
-            ids, scores = run(
-                item_vectors,
-                block.item_ids,
-                lengths[rows].astype(np.int32),
-                np.array(k, np.int32),
-                block.taken_ids if exclude_seen else None,
-                None if candidate_ids is None else candidate_ids[rows],
-                pool_ids,
-            )
-            best_ids[rows, : ids.shape[1]] = ops.convert_to_numpy(ids)
-            best_scores[rows, : ids.shape[1]] = ops.convert_to_numpy(scores)
-            report(start + len(rows))
-    return best_ids, best_scores
+
+def _fill(best: Best, rows: Offsets, found: Sequence[Any]) -> None:
+    for table, part in zip(best, found, strict=True):
+        table[rows, : part.shape[1]] = ops.convert_to_numpy(part)
+
+
+def _lists_of(by_row: ByRow | None, rows: Offsets) -> tuple[Lists, ...]:
+    if by_row is None:
+        return ()
+    lists = [by_row[row] for row in rows]
+    return (Lists(np.concatenate(lists), np.array([*map(len, lists)], np.int32)),)
 
 
 def _known_histories(
@@ -84,30 +111,3 @@ def _known_histories(
     if len(log) < len(whole):
         ends = offsets_of(catalog.translate(whole.item_ids, whole.catalog) != PADDING_ID)[ends]
     return log, histories.owners, ends - log.offsets[histories.owners]
-
-
-def _compiled(
-    model: Recommender, exclude_seen: bool, has_candidates: bool, has_pool: bool
-) -> Callable[..., Any]:
-    """Return `top_k` for this model. On TensorFlow it is traced once for blocks of any shape."""
-    head = head_of(model)
-    function = partial(top_k, model.backbone, head)
-    if keras.backend.backend() != "tensorflow":
-        return function
-    graphs = _graphs.setdefault(model.backbone, {})
-    # A head's layer refers to the backbone, so holding it here would keep both alive.
-    weak_head = weakref.WeakMethod(head) if inspect.ismethod(head) else weakref.ref(head)
-    if (kind := (weak_head, exclude_seen, has_candidates, has_pool)) not in graphs:
-        import tensorflow as tf
-
-        vector, matrix = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
-        graphs[kind] = tf.function(function, autograph=False).get_concrete_function(
-            tf.TensorSpec([None, None]),
-            vector,
-            vector,
-            tf.TensorSpec([], tf.int32),
-            vector if exclude_seen else None,
-            matrix if has_candidates else None,
-            vector if has_pool else None,
-        )
-    return graphs[kind]

@@ -12,7 +12,7 @@ from kseqrec.data import EventLog, Holdout
 from kseqrec.models.record import record_of, resolve_exclude_seen
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.metrics import Metrics
-from kseqrec.ranking.top_k import Recommender
+from kseqrec.ranking.scorer import Recommender
 
 _MIN_TARGETS, _MAX_SCORES = 10_000, 5 * 10**9
 
@@ -69,8 +69,7 @@ def evaluate(
             return ranked(pool_ids=pool_ids)[0]
         pool_ids = None if pool_ids is None else source.translate(pool_ids, catalog)
         candidate_ids = catalog.translate(sample_candidates(part, negatives, pool_ids), source)
-        # In rising order, a target does not win a tie by where it stands.
-        return ranked(candidate_ids=np.sort(candidate_ids))[0]
+        return ranked(allowed=candidate_ids)[0]
 
     metrics_of = partial(Metrics, ks=ks, ranking=ranking)
     if not by_domain:

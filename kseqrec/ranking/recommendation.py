@@ -1,19 +1,28 @@
-"""Next items, in the user's own ids."""
+"""Next items and similar items, in the user's own ids."""
 
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from kseqrec.catalog import PADDING_ID
-from kseqrec.data import EventLog
+from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.models.record import resolve_exclude_seen
-from kseqrec.ranking.blocks import rank
-from kseqrec.ranking.top_k import Recommender
+from kseqrec.ranking.blocks import Best, rank, rank_similar
+from kseqrec.ranking.requests import (
+    Histories,
+    Ids,
+    as_list,
+    encode_known,
+    log_of,
+    stock_of,
+    warn_of,
+)
+from kseqrec.ranking.scorer import Recommender
 
-Histories = EventLog | Mapping[Any, Iterable[object]] | Iterable[Iterable[object]]
+Filter = Ids | Mapping[Any, Ids]
 
 
 def recommend(
@@ -22,13 +31,17 @@ def recommend(
     k: int = 10,
     *,
     exclude_seen: bool | None = None,
-    allowed: Iterable[object] | None = None,
+    excluded: Filter | None = None,
+    allowed: Filter | None = None,
+    available: Ids | None = None,
     domain: str | None = None,
+    category: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """Return a table of `user`, `rank` (from 1), `item` and `score`, each user's best first.
+    """Return a table of `user`, `rank` (from 1), `item`, `score` and `is_popular`, best first.
 
-    A list is shorter than `k` where items run out. Ids that the model does not know are skipped,
-    and a history without a known item gets no list; a warning names both.
+    A list is shorter than `k` where items run out. Ids that the model does not know are skipped.
+    A history without a known item gets popular items, scored by their share of the training
+    events. A warning names both. No filter changes what counts as history.
 
     Args:
         model: A trained model, or a baseline.
@@ -37,53 +50,101 @@ def recommend(
         k: How many items each user gets.
         exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
             or else True.
-        allowed: Recommend only these items. Others still count as history.
-        domain: Recommend only this domain's items, from the whole history. A user needs no event
-            in the domain.
+        excluded: Leave out these items: one list for all, or a mapping from users to theirs.
+        allowed: Recommend only these items, likewise. A mapping must have every user.
+        available: The items in stock. Others are in no list.
+        domain: Recommend only this domain's items. A user needs no event in the domain.
+        category: Recommend only this category's: a name at any level, or a path from the top.
     """
     catalog = model.backbone.catalog
-    if isinstance(histories, EventLog):
-        log = histories.with_catalog(catalog)
-        named = histories.catalog.decode(np.flatnonzero(np.bincount(histories.item_ids)))
-    else:
-        lists = _as_lists(histories)
-        log = EventLog.from_histories(lists, catalog)
-        named = np.array(list({str(item) for items in lists.values() for item in items}), object)
-    _warn("Skipped item ids that the model does not know", named[catalog.encode(named) == 0])
-    _warn("No recommendations for users without a known item", log.users[log.lengths == 0])
+    log = log_of(histories, catalog)
+    has_fallback = hasattr(model.backbone, "popularity")
+    answer = "Popular items" if has_fallback else "No recommendations"
+    warn_of(f"{answer} for users without a known item", log.users[log.lengths == 0])
 
-    if isinstance(allowed, str):
-        raise TypeError(f"`allowed` must be a list of ids; pass [{allowed!r}].")
-    pool_ids = None if allowed is None else catalog.encode(allowed)
+    pools, barred_by_user, allowed_by_user = [stock_of(available, catalog)], None, None
     if domain is not None:
-        members = catalog.encode(catalog.items_in(domain))
-        pool_ids = members if pool_ids is None else np.intersect1d(members, pool_ids)
-    exclude_seen = resolve_exclude_seen(model, exclude_seen, log.is_target is not None)
-    item_ids, scores = rank(model, log, k, exclude_seen, pool_ids=pool_ids)
-    users, places = np.nonzero(item_ids != PADDING_ID)
-    table = {
-        "user": log.users[users],
+        pools.append(catalog.encode(catalog.items_in(domain)))
+    if category is not None:
+        pools.append(catalog.encode(catalog.items_under(category)))
+    if isinstance(excluded, Mapping):
+        barred_by_user = _by_user(excluded, log.users, catalog, "excluded")
+    elif excluded is not None:
+        everything = np.arange(catalog.num_tokens, dtype=np.int32)
+        pools.append(np.delete(everything, catalog.encode(as_list(excluded, "excluded"))))
+    if isinstance(allowed, Mapping):
+        if lacking := set(map(str, log.users)) - set(map(str, allowed)):
+            raise ValueError(f"`allowed` has no list for the user {min(lacking)!r}. Add one.")
+        lists = {user: as_list(ids, "allowed") for user, ids in allowed.items()}
+        allowed_by_user = _by_user(lists, log.users, catalog, "allowed")
+        allowed = {item for ids in lists.values() for item in ids}
+    if allowed is not None:
+        pools.append(encode_known(allowed, catalog, "allowed"))
+
+    limits = [pool for pool in pools if pool is not None]
+    best = rank(
+        model,
+        log,
+        k,
+        resolve_exclude_seen(model, exclude_seen, log.is_target is not None),
+        pool_ids=reduce(np.intersect1d, limits) if limits else None,
+        barred=barred_by_user,
+        allowed=allowed_by_user,
+    )
+    rows, table = _as_table(best, catalog)
+    columns = {"user": log.users[rows], **table, "is_popular": log.lengths[rows] == 0}
+    return pd.DataFrame(columns).infer_objects()
+
+
+def score(
+    model: Recommender, histories: Histories, candidates: Filter, *, available: Ids | None = None
+) -> pd.DataFrame:
+    """Rank given candidates, seen or not, in a table like `recommend`'s.
+
+    Args:
+        model: A trained model, or a baseline.
+        histories: As for `recommend`.
+        candidates: One list of ids for all, or a mapping from each user to theirs. Those that
+            the model does not know are left out, with a warning.
+        available: The items in stock. Other candidates are left out.
+    """
+    if isinstance(candidates, Mapping):
+        candidates = {user: as_list(ids, "candidates") for user, ids in candidates.items()}
+        k = max(map(len, candidates.values()), default=0)
+    else:
+        k = len(candidates := as_list(candidates, "candidates"))
+    options: dict[str, Any] = {"allowed": candidates, "available": available}
+    return recommend(model, histories, max(k, 1), exclude_seen=False, **options)
+
+
+def similar(
+    model: Recommender, items: Ids, k: int = 10, *, available: Ids | None = None
+) -> pd.DataFrame:
+    """Return a table of `source`, `rank`, `item` and `score`: the cosine of the items' vectors.
+
+    Args:
+        model: A trained model.
+        items: The sources, in stock or not. An unknown one gets no list, with a warning.
+        k: How many items each gets.
+        available: The items in stock. Others are in no list.
+    """
+    catalog = model.backbone.catalog
+    item_ids = encode_known(items, catalog, "source")
+    rows, table = _as_table(rank_similar(model, item_ids, k, stock_of(available, catalog)), catalog)
+    return pd.DataFrame({"source": catalog.decode(item_ids[rows]), **table}).infer_objects()
+
+
+def _by_user(lists: Mapping[Any, Ids], users: Ids, catalog: Catalog, name: str) -> list[Indices]:
+    """Each list also holds padding, so that an empty one is not taken for no limit."""
+    own = {str(user): as_list(ids, name) for user, ids in lists.items()}
+    return [np.pad(catalog.encode(own.get(str(user), ())), (1, 0)) for user in users]
+
+
+def _as_table(best: Best, catalog: Catalog) -> tuple[NDArray[np.intp], dict[str, Any]]:
+    item_ids, scores = best
+    rows, places = cells = np.nonzero(item_ids != PADDING_ID)
+    return rows, {
         "rank": places + 1,
-        "item": catalog.decode(item_ids[users, places]),
-        "score": scores[users, places],
+        "item": catalog.decode(item_ids[cells]),
+        "score": scores[cells],
     }
-    return pd.DataFrame(table).infer_objects()
-
-
-def _as_lists(histories: Any) -> dict[Any, list[object]]:
-    if isinstance(histories, pd.DataFrame):
-        raise TypeError("Read a table of events with `read_events` first.")
-    by_user = dict(histories.items() if hasattr(histories, "items") else enumerate(histories))
-    for history in by_user.values():
-        if isinstance(history, str) or not isinstance(history, Iterable):
-            raise TypeError(
-                f"Each history must be a list of ids, but one is {history!r}. "
-                "For a single user, pass [history]."
-            )
-    return {user: list(history) for user, history in by_user.items()}
-
-
-def _warn(problem: str, names: Iterable[object]) -> None:
-    if shown := sorted(map(str, names)):
-        more = f" and {len(shown) - 5:,} more" if len(shown) > 5 else ""
-        warnings.warn(f"{problem}: {', '.join(map(repr, shown[:5]))}{more}.", stacklevel=3)

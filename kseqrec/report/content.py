@@ -12,7 +12,7 @@ from kseqrec.data.splits import TEST
 from kseqrec.models import CGRec, Task
 from kseqrec.ranking import Metrics, OwnItems, Popularity, Successors, evaluate
 from kseqrec.ranking.evaluation import affordable
-from kseqrec.report.intervals import difference_interval, mean_interval
+from kseqrec.ranking.intervals import difference_interval, mean_interval
 from kseqrec.report.slices import slices_of
 from kseqrec.report.verdict import judge
 

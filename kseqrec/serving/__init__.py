@@ -1,5 +1,9 @@
-"""Export to TF Serving."""
+"""Export to TF Serving, with its check and its release gate."""
 
+from kseqrec.serving.check import BadExport
+from kseqrec.serving.examples import predict_request
+from kseqrec.serving.gate import ReleaseRefused
+from kseqrec.serving.loading import LoadedExport
 from kseqrec.serving.saved_model import export
 
-__all__ = ["export"]
+__all__ = ["BadExport", "LoadedExport", "ReleaseRefused", "export", "predict_request"]

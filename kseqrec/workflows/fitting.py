@@ -4,8 +4,10 @@ import logging
 from collections.abc import Callable, Sequence
 
 import keras
+import numpy as np
 
 from kseqrec.callbacks import ShapleyReweighter
+from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
 from kseqrec.models import CGRec, Task, make_optimizer
 from kseqrec.progress import job
@@ -36,7 +38,7 @@ def fit(
     callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Curve:
     """Train for a whole learning-rate schedule, and return each epoch's figures."""
-    batch_size = batch_size_for(log)
+    log, batch_size = log.with_catalog(model.catalog), batch_size_for(log)
     dataset = log.to_dataset(batch_size, model.backbone.max_length, seed=seed)
     steps = epochs * len(dataset)
     if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
@@ -46,6 +48,8 @@ def fit(
     with job(label, steps) as report:
         watcher = _Watcher(label, report)
         model.fit(dataset, epochs=epochs, callbacks=[*callbacks, watcher], verbose=0)
+    # `fit` counts targets, which leaves out what users take first.
+    model.backbone.popularity.assign(np.pad(log.item_counts, (FIRST_ITEM_ID, 0)))
     return watcher.curve
 
 

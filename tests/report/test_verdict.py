@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kseqrec.report.intervals import difference_interval, mean_interval
+from kseqrec.ranking.intervals import difference_interval, mean_interval
 from kseqrec.report.verdict import judge
 
 

@@ -1,0 +1,116 @@
+"""A trained model, moved to a catalogue that has grown or shrunk."""
+
+from collections.abc import Callable, Hashable, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.layers import DomainWeights, HierarchicalPredictor, ItemEmbedding, MIMHead
+from kseqrec.layers.common import Tensor
+from kseqrec.models.backbone import Backbone
+from kseqrec.models.method import Method
+
+_HEADS = (HierarchicalPredictor, MIMHead)
+_Model = TypeVar("_Model", bound=Method)
+
+
+def carry_over(model: _Model, catalog: Catalog) -> _Model:
+    """Return an uncompiled copy of a ready-made model, for another catalogue.
+
+    Items, attributes, categories and domains keep what they learned, by name. A new item starts
+    among the old ones that share its attributes and categories, so it can be recommended at once.
+    """
+    if not isinstance(model, Method):
+        raise TypeError("Only a ready-made model, such as SASRec, can be built for other items.")
+    old = model.backbone
+    encoder = keras.saving.deserialize_keras_object(
+        keras.saving.serialize_keras_object(old.encoder)
+    )
+    items = _carry_items(old.item_embedding, catalog)
+    backbone = Backbone(items, encoder, old.max_length, dtype=old.dtype_policy)
+    encoder.set_weights(old.encoder.get_weights())
+    _copy_rows(old.popularity, old.catalog.items, backbone.popularity, catalog.items)
+
+    method: Callable[..., _Model] = type(model)
+    copy = method(catalog, backbone=backbone, name=model.name, **model.settings)
+    earlier = {layer.name: layer for layer in model.layers}
+    for layer in (layer for layer in copy.layers if layer.name in earlier):
+        source = earlier[layer.name]
+        if isinstance(layer, DomainWeights):
+            for before, after in zip(source.weights, layer.weights, strict=True):
+                _copy_rows(before, old.catalog.domains, after, catalog.domains)
+        # A predictor for a tree of another depth starts anew.
+        elif isinstance(layer, _HEADS) and len(layer.weights) == len(source.weights):
+            layer.set_weights(source.get_weights())
+    return copy
+
+
+def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
+    earlier = old.catalog
+    items = ItemEmbedding(
+        catalog,
+        old.hidden_dim,
+        old.use_attributes or not earlier.attributes,
+        old.use_categories,
+        old.score_ids_only,
+        dtype=old.dtype_policy,
+    )
+    for weight in items.weights:
+        weight.assign(ops.zeros_like(weight))  # A new label says nothing until it is learned.
+    if items.use_attributes and old.use_attributes:
+        tables = old.attribute_vectors, items.attribute_vectors
+        _copy_rows(tables[0], earlier.attributes, tables[1], catalog.attributes)
+    if items.use_categories:
+        tables = old.category_vectors, items.category_vectors
+        _copy_rows(tables[0], [*chain(*earlier.levels)], tables[1], [*chain(*catalog.levels)])
+
+    sources = np.concatenate([np.arange(FIRST_ITEM_ID), earlier.encode(catalog.items)])
+    vectors = ops.convert_to_numpy(old.id_vectors)[sources]
+    is_old, is_new = sources >= FIRST_ITEM_ID, sources == 0
+    is_new[:FIRST_ITEM_ID] = False
+    if not is_old.any():
+        raise ValueError(
+            f"The model knows none of these items. Its ids are spelled like "
+            f"{list(earlier.items[:3])}, and these like {list(catalog.items[:3])}."
+        )
+    if is_new.any():
+        vectors[is_new] = _mean_of_relatives(catalog, vectors, is_old, is_new)
+    items.id_vectors.assign(vectors)
+    return items
+
+
+def _mean_of_relatives(
+    catalog: Catalog, vectors: NDArray[Any], is_old: NDArray[np.bool_], is_new: NDArray[np.bool_]
+) -> NDArray[Any]:
+    """Average, over a new item's labels, the old items with that label. Rare labels say more."""
+    from scipy import sparse
+
+    categories = catalog.category_ids + len(catalog.attributes) * (catalog.category_ids > 0)
+    label_ids = np.concatenate([catalog.attribute_ids, categories], axis=1)
+    cells = np.nonzero(label_ids)
+    shape = (catalog.num_tokens, label_ids.max(initial=0) + 1)
+    labels = sparse.csr_array((np.ones(len(cells[0])), (cells[0], label_ids[cells])), shape)
+
+    sizes = labels[is_old].sum(axis=0).clip(min=1)
+    means = labels[is_old].T @ vectors[is_old] / sizes[:, None]
+    weights = labels[is_new] * (np.log1p(is_old.sum() / sizes) * means.any(axis=1))
+    totals = weights.sum(axis=1)[:, None]
+    overall = vectors[is_old].mean(axis=0)
+    return np.asarray(np.where(totals > 0, weights @ means / totals.clip(min=1e-9), overall))
+
+
+def _copy_rows(
+    source: Tensor, old_keys: Sequence[Hashable], target: Tensor, new_keys: Sequence[Hashable]
+) -> None:
+    """The tables' last rows belong to the keys. A row without a match stays as it is."""
+    before, after = ops.convert_to_numpy(source), ops.convert_to_numpy(target).copy()
+    row_of = {key: row for row, key in enumerate(old_keys, len(before) - len(old_keys))}
+    first = len(after) - len(new_keys)
+    matches = {row: row_of[key] for row, key in enumerate(new_keys, first) if key in row_of}
+    after[list(matches)] = before[list(matches.values())]
+    target.assign(after)

@@ -1,0 +1,33 @@
+"""On TensorFlow, each part of the ranking path is traced once for a model, for any shapes."""
+
+import inspect
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+
+from kseqrec.ranking.scorer import Recommender, Scorer, head_of
+
+_Graphs = dict[tuple[object, ...], Callable[..., Any]]
+_graphs: weakref.WeakKeyDictionary[Scorer, _Graphs] = weakref.WeakKeyDictionary()
+
+
+def run_traced(function: Callable[..., Any], model: Recommender, *tensors: Any) -> Any:
+    """Return `function(model, *tensors)`. The tensors may be nested, and any may be None."""
+    if keras.backend.backend() != "tensorflow":
+        return function(model, *tensors)
+    import tensorflow as tf
+
+    def spec_of(tensor: Any) -> tf.TensorSpec | None:
+        return None if tensor is None else tf.TensorSpec([None] * len(tensor.shape), tensor.dtype)
+
+    specs, head = tf.nest.map_structure(spec_of, tensors), head_of(model)
+    # A head's layer refers to the backbone, so holding it here would keep both alive.
+    weak_head = weakref.WeakMethod(head) if inspect.ismethod(head) else weakref.ref(head)
+    graphs = _graphs.setdefault(model.backbone, {})
+    if (kind := (function, weak_head, specs)) not in graphs:
+        traced = tf.function(partial(function, model), autograph=False)
+        graphs[kind] = traced.get_concrete_function(*specs)
+    return graphs[kind](*tensors)

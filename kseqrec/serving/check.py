@@ -1,0 +1,98 @@
+"""Before a version is published, it is loaded as the server does, and compared with the model."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kseqrec import ranking
+from kseqrec.ranking.scorer import Recommender
+from kseqrec.serving.examples import Request
+from kseqrec.serving.loading import LoadedExport
+from kseqrec.serving.wire import SEPARATOR
+
+# These call back into Python, which the stock server does not have.
+_PYTHON_OPERATIONS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+class BadExport(ValueError):
+    """The SavedModel does not do what the model does, and was not published."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"The export failed its check, and was not published: {problem}.")
+
+
+def check_export(
+    version: Path,
+    model: Recommender,
+    requests: dict[str, Request],
+    exclude_seen: bool,
+    available: list[object] | None,
+) -> None:
+    """Raise `BadExport`, unless each signature answers its request as the Python API does."""
+    # Arithmetic of 16 bits differs between a lone row and a padded one.
+    tolerance = 1e-3 if getattr(model.backbone, "compute_dtype", "float32") == "float32" else 0.1
+    with LoadedExport(version) as loaded, warnings.catch_warnings(action="ignore"):
+        if foreign := operations_in(loaded.graph) & _PYTHON_OPERATIONS:
+            raise BadExport(f"it needs Python, for {min(foreign)}; write the model in `keras.ops`")
+        for signature, fields in requests.items():
+            reply = loaded.ask(signature, **fields)
+            if not np.isfinite(reply.get("vectors", reply.get("scores", 0))).all():
+                raise BadExport("its weights are not finite; train it with a lower learning rate")
+            expected = _answers(model, signature, fields, exclude_seen, available)
+            for row, answer in enumerate(expected):
+                if not _agree({name: part[row] for name, part in reply.items()}, answer, tolerance):
+                    raise BadExport(
+                        f"its {signature} answers otherwise than the model does. A layer that is "
+                        "random outside training, or that mixes a batch's rows, has that effect"
+                    )
+
+
+def operations_in(graph: Any) -> set[str]:
+    """Return the kinds of operation in a `MetaGraphDef`."""
+    bodies = [graph.graph_def.node, *(f.node_def for f in graph.graph_def.library.function)]
+    return {node.op for body in bodies for node in body}
+
+
+def _answers(
+    model: Recommender,
+    signature: str,
+    fields: Request,
+    exclude_seen: bool,
+    available: list[object] | None,
+) -> Iterator[pd.DataFrame]:
+    """Yield the Python API's answer to each row, asked alone."""
+    for row in pd.DataFrame(fields).to_dict("records"):
+        options: dict[str, Any] = {"available": available}
+        for name, value in row.items():
+            if name in ("history", "candidates", "excluded", "allowed", "category"):
+                value = value.split(SEPARATOR) if value else ""
+            if value != "":
+                options[str(name)] = value
+        histories, item = [options.pop("history", [])], options.pop("item", None)
+        if signature == "score":
+            yield ranking.score(model, histories, **options)
+        elif signature == "similar":
+            yield ranking.similar(model, [item], **options)
+        elif signature == "user_vectors":
+            yield ranking.user_vectors(model, histories)
+        elif signature == "item_vectors":
+            yield ranking.item_vectors(model, available=[item])
+        else:
+            yield ranking.recommend(model, histories, **{"exclude_seen": exclude_seen, **options})
+
+
+def _agree(served: dict[str, NDArray[Any]], answer: pd.DataFrame, tolerance: float) -> bool:
+    if "vectors" in served:
+        return bool(np.allclose(served["vectors"], answer.iloc[0], tolerance, tolerance))
+    if served["count"] != len(answer):
+        return False
+    # Rounding may swap near ties, so an item that only the export lists is held against the last.
+    own = answer.set_index("item")["score"].reindex(served["items"][: len(answer)])
+    references = (answer["score"], own.fillna(answer["score"].min()))
+    scores = served["scores"][: len(answer)]
+    return all(np.allclose(scores, reference, tolerance, tolerance) for reference in references)

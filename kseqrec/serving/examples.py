@@ -1,0 +1,63 @@
+"""A request for each signature, in the model's own ids: to warm a server up, and to check it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
+
+from kseqrec.catalog import Indices
+from kseqrec.ranking.scorer import Scorer
+from kseqrec.serving.wire import SEPARATOR, spec_of
+
+Request = dict[str, list[Any]]
+
+_K = 10
+
+
+def example_requests(backbone: Scorer, stock: Indices | None) -> dict[str, Request]:
+    """The histories are short, of one item, longer than the window, and empty."""
+    catalog, random = backbone.catalog, np.random.default_rng(0)
+    everything = np.array(catalog.items, object)
+    in_stock = everything if stock is None else catalog.decode(stock)
+
+    def joined(ids: Any, count: int) -> str:
+        return SEPARATOR.join(random.choice(ids, count))
+
+    history = [joined(everything, length) for length in (3, 1, backbone.max_length + 2, 0)]
+    items, k, blank = random.choice(in_stock, 4).tolist(), [_K] * 4, [""] * 4
+    category = SEPARATOR.join(filter(None, catalog.path_of(items[2])))
+    return {
+        "serving_default": {"history": history, "k": k},
+        "recommend": {
+            "history": history,
+            "k": k,
+            "exclude_seen": [True, False, False, True],
+            "excluded": [joined(in_stock, 2), *blank[1:]],
+            "allowed": [joined(in_stock, 2 * _K), *blank[1:]],
+            "domain": ["", catalog.domain_of(items[1]) if catalog.domains else "", "", ""],
+            "category": ["", "", category, ""],
+        },
+        "score": {"history": history, "candidates": [joined(in_stock, _K) for _ in history]},
+        "similar": {"item": items, "k": k},
+        "user_vectors": {"history": history},
+        "item_vectors": {"item": items},
+    }
+
+
+def predict_request(model: str, signature: str, fields: Request) -> predict_pb2.PredictRequest:
+    """Return the gRPC message of a request, given as a list of values for each field."""
+    request = predict_pb2.PredictRequest(model_spec={"name": model, "signature_name": signature})
+    for name, values in fields.items():
+        request.inputs[name].CopyFrom(tf.make_tensor_proto(values, spec_of(name).dtype))
+    return request
+
+
+def write_warm_up(path: Path, model: str, requests: dict[str, Request]) -> None:
+    """Write what the server runs before it takes a version's first real request."""
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for signature, fields in requests.items():
+            request = predict_request(model, signature, fields)
+            log = prediction_log_pb2.PredictionLog(predict_log={"request": request})
+            writer.write(log.SerializeToString())

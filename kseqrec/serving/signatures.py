@@ -1,0 +1,141 @@
+"""The SavedModel's signatures: the ranking path, between two look-ups of ids."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+
+import keras
+import tensorflow as tf
+
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
+from kseqrec.ranking.pool import Pool
+from kseqrec.ranking.scorer import Lists, Recommender, owners_of, queries_of
+from kseqrec.ranking.top_k import most_similar, top_k
+from kseqrec.serving.wire import MAX_K, SEPARATOR, Groups, Ids, require, spec_of, within_limits
+
+NAMES = ("serving_default", "recommend", "score", "similar", "user_vectors", "item_vectors")
+
+Reply = dict[str, tf.Tensor]
+
+
+class Signatures:
+    """Each method in `NAMES` is one signature, and its arguments are the request's fields."""
+
+    def __init__(self, model: Recommender, exclude_seen: bool, stock: Indices | None) -> None:
+        catalog, whole = model.backbone.catalog, Pool.of(model.backbone)
+        self._model, self._exclude_seen = model, exclude_seen
+        self._ids = Ids(catalog)
+        self._domains = Groups({d: catalog.encode(catalog.items_in(d)) for d in catalog.domains})
+        members = catalog.category_members
+        self._categories = Groups({SEPARATOR.join(path): members[path] for path in members})
+        self._whole = _as_variables(whole)
+        self._stock = self._whole if stock is None else _as_variables(whole.limited_to(stock))
+        # One function for all signatures, so that the file holds the encoder's constants once.
+        lists = Lists(*[tf.TensorSpec((None,), tf.int32)] * 2)
+        self._queries_of = tf.function(partial(queries_of, model), [lists], autograph=False)
+
+    def archive(self) -> keras.export.ExportArchive:
+        """Return all signatures, ready to be written."""
+        archive = keras.export.ExportArchive()
+        for part in (self._ids, self._domains, self._categories):
+            archive.track(part.table)
+        for name in NAMES:
+            _add_endpoint(archive, name, getattr(self, name))
+        return archive
+
+    def serving_default(self, history: tf.Tensor, k: tf.Tensor) -> Reply:
+        histories, unknown = self._ids.split(history)
+        barred = [histories] if self._exclude_seen else []
+        return self._next_items(self._stock, histories, k, barred, []) | {"unknown": unknown}
+
+    def recommend(
+        self,
+        history: tf.Tensor,
+        k: tf.Tensor,
+        exclude_seen: tf.Tensor,
+        excluded: tf.Tensor,
+        allowed: tf.Tensor,
+        domain: tf.Tensor,
+        category: tf.Tensor,
+    ) -> Reply:
+        histories, unknown = self._ids.split(history)
+        is_barred = tf.gather(exclude_seen, owners_of(histories.lengths))
+        seen = histories._replace(item_ids=tf.where(is_barred, histories.item_ids, PADDING_ID))
+        barred = [seen, self._ids.split(excluded)[0]]
+        limits = [
+            self._ids.split_limits(allowed),
+            self._domains.members(domain),
+            self._categories.members(category),
+        ]
+        return self._next_items(self._stock, histories, k, barred, limits) | {"unknown": unknown}
+
+    def score(self, history: tf.Tensor, candidates: tf.Tensor) -> Reply:
+        histories, unknown = self._ids.split(history)
+        (item_ids, counts), _ = self._ids.split(candidates)
+        with tf.control_dependencies(
+            [require(counts <= MAX_K, f"Send at most {MAX_K} candidates.")]
+        ):
+            item_ids = tf.where(self._stock.places_of(item_ids) > 0, item_ids, PADDING_ID)
+        # Only the candidates are scored, so the catalogue's size hardly matters.
+        distinct, _ = tf.unique(tf.concat([tf.range(FIRST_ITEM_ID), item_ids], 0))
+        pool = self._whole.take(tf.sort(distinct))
+        reply = self._next_items(pool, histories, counts, [], [Lists(item_ids, counts)])
+        return reply | {"unknown": unknown}
+
+    def similar(self, item: tf.Tensor, k: tf.Tensor) -> Reply:
+        item_ids = self._ids.table.lookup(item)
+        best = most_similar(self._whole, self._stock, item_ids, _largest(k))
+        return self._lists(*best, k) | {"unknown": tf.cast(item_ids == PADDING_ID, tf.int32)}
+
+    def user_vectors(self, history: tf.Tensor) -> Reply:
+        histories, unknown = self._ids.split(history)
+        vectors, is_empty = self._queries_of(histories), histories.lengths == 0
+        return {"vectors": vectors, "is_empty": is_empty, "unknown": unknown}
+
+    def item_vectors(self, item: tf.Tensor) -> Reply:
+        item_ids = self._ids.table.lookup(item)
+        is_available = self._stock.places_of(item_ids) > 0
+        vectors = keras.ops.take(self._whole.vectors, item_ids, axis=0)
+        return {
+            "vectors": tf.where(is_available[:, None], vectors, 0.0),
+            "is_available": is_available,
+            "unknown": tf.cast(item_ids == PADDING_ID, tf.int32),
+        }
+
+    def _next_items(
+        self, pool: Pool, histories: Lists, k: tf.Tensor, barred: list[Lists], allowed: list[Lists]
+    ) -> Reply:
+        queries = self._queries_of(histories)
+        best = top_k(self._model, pool, queries, histories, _largest(k), barred, allowed)
+        is_popular = (histories.lengths == 0) & (pool.popularity is not None)
+        return self._lists(*best, k) | {"is_popular": is_popular}
+
+    def _lists(self, item_ids: tf.Tensor, scores: tf.Tensor, k: tf.Tensor) -> Reply:
+        width = tf.shape(item_ids)[1]
+        is_listed = (tf.range(width) < k[:, None]) & (item_ids != PADDING_ID)
+        padding = [(0, 0), (0, _largest(k) - width)]
+        return {
+            "items": self._ids.decode(tf.pad(tf.where(is_listed, item_ids, PADDING_ID), padding)),
+            "scores": tf.pad(tf.where(is_listed, scores, 0.0), padding),
+            "count": tf.reduce_sum(tf.cast(is_listed, tf.int32), axis=1),
+        }
+
+
+def _add_endpoint(
+    archive: keras.export.ExportArchive, name: str, answer: Callable[..., Reply]
+) -> None:
+    fields = list(inspect.signature(answer).parameters)
+
+    def serve(*values: tf.Tensor) -> Reply:
+        return answer(**within_limits(dict(zip(fields, values, strict=True))))
+
+    archive.add_endpoint(name, serve, input_signature=[*map(spec_of, fields)])
+
+
+def _largest(k: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.reduce_max(k), 0)
+
+
+def _as_variables(pool: Pool) -> Pool:
+    """Constants would be copied into each signature, and a graph holds at most 2 GB."""
+    return Pool._make(None if part is None else tf.Variable(part, False) for part in pool)

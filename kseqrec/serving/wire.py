@@ -1,0 +1,119 @@
+"""A request's fields, its limits, and the graph that turns its text into indices.
+
+Every input is a vector with one value for each row, and every output has the rows first. The
+server's REST interface rejects rows of unequal length and its batcher cannot merge a scalar, so a
+list travels as one string.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
+from kseqrec.data.ragged import offsets_of
+from kseqrec.ranking.scorer import Lists, spans_of
+
+SEPARATOR = "\t"
+# A request's scores are rows times items, and its reply rows times the largest k.
+MAX_ROWS = 256
+MAX_K = 10_000
+MAX_FIELD_BYTES = 2**22
+
+_TYPES = {"k": tf.int32, "exclude_seen": tf.bool}
+
+
+def spec_of(field: str) -> tf.TensorSpec:
+    """Return a field's type and shape."""
+    return tf.TensorSpec((None,), _TYPES.get(field, tf.string), name=field)
+
+
+def within_limits(fields: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """Return the fields, once they are known to be within the limits."""
+    sizes = tf.stack([tf.size(values) for values in fields.values()])
+    checks = [
+        require(sizes == sizes[0], f"Each of {', '.join(fields)} needs one value for each row."),
+        require(sizes <= MAX_ROWS, f"A request holds at most {MAX_ROWS} rows. Send several."),
+    ]
+    for name, values in fields.items():
+        if name == "k":
+            checks.append(require(values <= MAX_K, f"k must be at most {MAX_K}."))
+        elif values.dtype == tf.string:
+            problem = f"A row's {name} holds at most {MAX_FIELD_BYTES} bytes. Send fewer ids."
+            checks.append(require(tf.strings.length(values) <= MAX_FIELD_BYTES, problem))
+    with tf.control_dependencies(checks):
+        return {name: tf.identity(values) for name, values in fields.items()}
+
+
+def require(conditions: tf.Tensor, problem: str) -> tf.Operation:
+    """Fail the request with this message, unless all conditions hold."""
+    return tf.raw_ops.Assert(condition=tf.reduce_all(conditions), data=[problem])
+
+
+class Ids:
+    """Turns a user's ids into indices and back."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        for item in catalog.items:
+            if SEPARATOR in item or not item:
+                raise ValueError(
+                    f"A request cannot hold the id {item!r}, since tabs separate ids. Rename the "
+                    "item."
+                )
+        self.table = _table(list(catalog.items), FIRST_ITEM_ID, PADDING_ID)
+        texts = catalog.decode(np.arange(catalog.num_tokens)).tolist()
+        self._texts = tf.Variable(texts, trainable=False, name="ids")
+
+    def decode(self, item_ids: tf.Tensor) -> tf.Tensor:
+        """Return the ids; "" for padding."""
+        return tf.gather(self._texts, item_ids)
+
+    def split(self, joined: tf.Tensor) -> tuple[Lists, tf.Tensor]:
+        """Return each row's known items, and how many unknown ids it had."""
+        rows, tokens = _tokens(joined)
+        item_ids = self.table.lookup(tokens)
+        is_known = item_ids != PADDING_ID
+        lists = Lists(_keep(item_ids, is_known), _count(is_known, rows, joined))
+        return lists, _count(~is_known & (tokens != ""), rows, joined)
+
+    def split_limits(self, joined: tf.Tensor) -> Lists:
+        """Return lists for `top_k`'s `allowed`: only an empty string sets no limit."""
+        rows, tokens = _tokens(joined)
+        is_limited = tf.gather(joined != "", rows)
+        return Lists(_keep(self.table.lookup(tokens), is_limited), _count(is_limited, rows, joined))
+
+
+class Groups:
+    """Turns names, such as those of domains, into lists for `top_k`'s `allowed`."""
+
+    def __init__(self, members: Mapping[str, Indices]) -> None:
+        # An empty name sets no limit, and an unknown one allows nothing.
+        groups = {**members, "": np.zeros(0, np.int32)}
+        lists = [np.array([PADDING_ID], np.int32), *groups.values()]
+        self.table = _table(list(groups), 1, 0)
+        self._offsets = tf.Variable(offsets_of([*map(len, lists)]).astype(np.int32), False)
+        self._item_ids = tf.Variable(np.concatenate(lists), False)
+
+    def members(self, names: tf.Tensor) -> Lists:
+        """Return the items of each row's group."""
+        places, lengths = spans_of(self._offsets, self.table.lookup(names))
+        return Lists(tf.gather(self._item_ids, places), lengths)
+
+
+def _table(keys: list[str], first: int, default: int) -> tf.lookup.StaticHashTable:
+    numbers = np.arange(first, first + len(keys), dtype=np.int32)
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, numbers), default)
+
+
+def _tokens(joined: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    # `tf.strings.split` would wrap this in dozens of checks, which a small request notices.
+    cells, tokens, _ = tf.raw_ops.StringSplitV2(input=joined, sep=SEPARATOR)
+    return tf.cast(cells[:, 0], tf.int32), tokens
+
+
+def _keep(values: tf.Tensor, marks: tf.Tensor) -> tf.Tensor:
+    return tf.gather(values, tf.where(marks)[:, 0])
+
+
+def _count(marks: tf.Tensor, rows: tf.Tensor, joined: tf.Tensor) -> tf.Tensor:
+    return tf.math.unsorted_segment_sum(tf.cast(marks, tf.int32), rows, tf.size(joined))

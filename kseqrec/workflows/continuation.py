@@ -1,0 +1,49 @@
+"""What training needs to go on from an earlier model, without testing it on what it has learned."""
+
+import logging
+from dataclasses import replace
+from os import PathLike
+
+from kseqrec.data import EventLog, Holdout, Split, choose_split
+from kseqrec.models import load
+from kseqrec.models.method import Method
+from kseqrec.models.record import TrainingRecord
+
+Start = Method | str | PathLike[str]
+
+logger = logging.getLogger(__name__)
+
+
+def open_earlier(start: Start) -> tuple[Method, TrainingRecord]:
+    """Return the model to go on from, and its record."""
+    model = load(start) if isinstance(start, str | PathLike) else start
+    if not isinstance(model, Method) or model.record is None:
+        raise ValueError(
+            "The earlier model is not from `train`, so nothing says which events it has learned "
+            "from, and a test could not be trusted. Train anew, or in Python `fit` the result of "
+            "`kseqrec.models.carry_over`."
+        )
+    return model, model.record
+
+
+def split_after(
+    earlier: Method, record: TrainingRecord, data: EventLog | Split, kind: str | None
+) -> Split:
+    """Split a newer log so that all targets are new to the earlier model."""
+    log = data.log if isinstance(data, Split) else data
+    catalog, is_new = log.catalog.completed_by(earlier.catalog), ~record.learned.among(log)
+    kept = sum(item in catalog for item in earlier.catalog.items)
+    logger.info(
+        f"Going on from a model of {len(earlier.catalog):,} items: {kept:,} stay, "
+        f"{len(earlier.catalog) - kept:,} are gone and {len(catalog) - kept:,} are new. "
+        f"{is_new.sum():,} events are new to it."
+    )
+    split = data if isinstance(data, Split) else choose_split(log, kind, is_new)
+    log = log.with_catalog(catalog)
+    return replace(
+        split,
+        train=split.train.with_catalog(catalog),
+        validation=record.unlearned(Holdout(log, split.validation.events)),
+        test=record.unlearned(Holdout(log, split.test.events)),
+        description=f"{split.description} Events that the earlier model knows are no targets.",
+    )
