@@ -133,8 +133,8 @@ class Catalog:
         """Refuse a catalogue that has none."""
         if not self.domains:
             raise ValueError(
-                "The catalogue has no domains. Name their column in `read_events(..., domain=)`, "
-                "and make the model from that log's catalogue."
+                "The catalogue has no domains. Name their column with `domain=` when you read "
+                "the log that the model is trained on."
             )
 
     @cached_property

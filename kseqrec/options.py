@@ -1,7 +1,6 @@
 """How a log is read. The command line makes its flags from these fields."""
 
 import ast
-import codecs
 import re
 import shlex
 from collections.abc import Sequence
@@ -35,7 +34,9 @@ class ReadOptions:
     encoding: str = _option("layout", "NAME", "of text files, such as latin-1 or utf-16", "utf-8")
 
     item_columns: Sequence[str] | None = _option(
-        "items", "COL,...", "names for an items file without a header; end in ... to omit the rest"
+        "items",
+        "COL,...",
+        "names for an items file without a header; a last ... stands for the rest",
     )
     all_items: bool = _option(
         "items", "", "also recommend its items that have no event yet; default with --from", False
@@ -64,6 +65,9 @@ class ReadOptions:
     drop_incomplete: bool = _option(
         "filters", "", "leave out rows that lack a user, an item or a time", False
     )
+    drop_duplicates: bool = _option(
+        "filters", "", "leave out rows that repeat another's user, item, time and type", False
+    )
     min_user_events: int = _option("filters", "N", "leave out users with fewer events", 1)
     min_item_events: int = _option("filters", "N", "leave out items with fewer events", 1)
 
@@ -78,7 +82,7 @@ class ReadOptions:
         if not 0 <= self.seed < 2**32:
             raise ValueError(f"`seed={self.seed}` must be from 0 to {2**32 - 1}.")
         try:
-            codecs.lookup(self.encoding)
+            "a".encode(self.encoding)
         except LookupError:
             raise ValueError(
                 f"`encoding={self.encoding!r}` is unknown; try utf-8, utf-16, cp1252 or latin-1."

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import kseqrec
 from kseqrec.data import EventLog
-from tests.helpers import SKUS, SMALL
+from tests.helpers import SKUS, SMALL, running_eagerly
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -19,12 +19,8 @@ def _seed():
 
 @pytest.fixture
 def eagerly():
-    """For tests of wiring on a few batches, where compiling would take most of the time."""
-    import tensorflow as tf
-
-    tf.config.run_functions_eagerly(True)
-    yield
-    tf.config.run_functions_eagerly(False)
+    with running_eagerly():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,10 @@
 import contextlib
 import io
+import json
 import shlex
 import subprocess
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,3 +68,23 @@ def cli(command, status=0, cwd="."):
         found = main(shlex.split(command))
     assert found == status, err.getvalue()
     return Outcome(out.getvalue(), err.getvalue())
+
+
+def ask_without_keras(requests, scratch):
+    """Return the reply to each labelled (version, signature, fields), from a new process."""
+    (file := scratch / "requests.json").write_text(json.dumps(requests, default=str))
+    return json.loads(run_python(ROOT / "tests" / "serving" / "ask_saved_model.py", file))
+
+
+@contextlib.contextmanager
+def running_eagerly():
+    """For tests of wiring on a few batches, where compiling would take most of the time."""
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Even though the `tf.config")
+            yield
+    finally:
+        tf.config.run_functions_eagerly(False)

@@ -63,7 +63,6 @@ def test_each_public_format_reads_with_the_flags_shown(public_data):
 
 
 @pytest.mark.usefixtures("eagerly")
-@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 def test_the_training_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = kseqrec.datasets.simulate(num_users=5, num_items=20)
@@ -92,7 +91,6 @@ def test_the_layers_page_runs(simulated):
 
 
 @pytest.mark.usefixtures("eagerly")
-@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 def test_the_composing_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = kseqrec.datasets.simulate(num_users=30, num_items=20)
@@ -107,7 +105,6 @@ def test_the_composing_page_runs(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("eagerly")
-@pytest.mark.filterwarnings("ignore:Even though the `tf.config")
 def test_the_domains_page_runs():
     data = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, num_users=20)
     names = run_examples("docs/domains.md", data=data)

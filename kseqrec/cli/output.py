@@ -61,7 +61,10 @@ def check_out(args: argparse.Namespace) -> None:
         return
     if out.is_dir():
         raise IsADirectoryError(f"{out} is a folder. Name a file in --out, such as {out}/next.csv.")
-    inputs = filter(None, [*getattr(args, "events", ()), args.available])
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{out.suffix} cannot be written. Spreadsheets open a .csv file too.")
+    reports = Path(args.folder).glob("report.*")
+    inputs = filter(None, [*getattr(args, "events", ()), args.available, *reports])
     if out.suffix == ".keras" or out.resolve() in {Path(path).resolve() for path in inputs}:
         raise FileExistsError(f"Writing to {out} would destroy an input. Name another in --out.")
 
@@ -78,7 +81,9 @@ def write_table(table: "pd.DataFrame", path: Path | None) -> None:
         elif suffix in (".jsonl", ".ndjson", ".json"):
             table.to_json(draft, orient="records", lines=True, force_ascii=False)
         else:
-            _spreadsheet_safe(table).to_csv(draft, index=False)
+            _spreadsheet_safe(table).to_csv(
+                draft, index=False, sep="\t" if ".tsv" in path.suffixes else ","
+            )
         draft.replace(path)
 
 

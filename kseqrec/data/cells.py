@@ -51,6 +51,9 @@ def label_keys(labels: pd.Index) -> pd.Index:
 
 def as_codes(cells: pd.Series) -> tuple[NDArray[np.int32], pd.Index]:
     """Return each cell's place among the sorted, distinct texts (-1 if empty), and those."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells).startswith("mixed"):
+        is_nested = cells.map(pd.api.types.is_list_like)
+        refuse(cells[is_nested], "is not one value. Give each event a row, with plain ids.")
     numbers = as_plain_integers(cells)  # They hash three times as fast as their text.
     codes, distinct = pd.factorize(cells if numbers is None else numbers)
     # Only the distinct values are trimmed and sorted, which is far less work.

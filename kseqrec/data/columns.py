@@ -34,6 +34,14 @@ SPELLINGS = {
 _OTHER_FIX = {"time": " If the log has only an order, name that column with `order=`."}
 
 
+class Misfit(ValueError):
+    """The table is not written as this option says."""
+
+    def __init__(self, problem: str, option: str) -> None:
+        super().__init__(problem)
+        self.option = option
+
+
 def find_column(columns: Iterable[Any], role: str, name: str | None = None) -> Any:
     """Return the column called `name`, or else the one that is spelled like `role`."""
     columns = list(columns)
@@ -45,7 +53,7 @@ def find_column(columns: Iterable[Any], role: str, name: str | None = None) -> A
     if found:
         raise ValueError(f"Any of {found} could be the {role} column; pick one with `{role}=`.")
     if name is not None:
-        raise ValueError(f"There is no column {name!r} for `{role}=`. The columns are {columns}.")
+        raise Misfit(f"There is no column {name!r} for `{role}=`. The columns are {columns}.", role)
     raise ValueError(
         f"There is no {role} column among {columns}. Add one, or name it with `{role}=`."
         + _OTHER_FIX.get(role, "")

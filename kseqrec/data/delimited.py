@@ -15,6 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from kseqrec.data.columns import Misfit
+
 # Rates a line's cells: the higher, the surer that it is the header. 0 is no header.
 HeaderTest = Callable[[list[str]], int]
 
@@ -190,9 +192,10 @@ def _fit_names(lines: list[str], names: Sequence[str]) -> tuple[str, list[str]]:
         if width == len(given) or (is_open and width > len(given))
     )
     if 2 * max(fits.values(), default=0) <= len(lines):
-        raise ValueError(
+        raise Misfit(
             f"The rows do not have one cell for each of {given}; the first is "
-            f"{lines[0].rstrip()[:80]!r}. Name every column, or end the names with '...'."
+            f"{lines[0].rstrip()[:80]!r}. Name every column, or end the names with '...'.",
+            "columns",
         )
     (separator, width), _ = fits.most_common(1)[0]
     return separator, given + [f"column {n}" for n in range(len(given) + 1, width + 1)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kseqrec.data import paper_format
 from kseqrec.data.cells import BadCell, as_text
-from kseqrec.data.columns import find_column, matching_columns
+from kseqrec.data.columns import Misfit, find_column, matching_columns
 from kseqrec.data.delimited import NoHeader
 from kseqrec.data.tables import Source, Table, is_path, naming, open_table
 from kseqrec.options import ReadOptions
@@ -45,10 +45,9 @@ class EventTables:
         self.rows = self._join([rows for rows, _ in parts])
         self.extras = pd.concat([extras for _, extras in parts])
 
-    @property
-    def table_numbers(self) -> NDArray[np.int64]:
-        """Which of the tables each row is from."""
-        return self.rows.index.to_numpy(np.int64) // _ROWS_PER_TABLE
+    def table_numbers(self, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return which of the tables each of these rows is from."""
+        return self.rows.index[positions].to_numpy(np.int64) // _ROWS_PER_TABLE
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -77,6 +76,8 @@ class EventTables:
             if number:
                 frame.index += number * _ROWS_PER_TABLE
             rows = pd.DataFrame({role: frame[name] for role, name in names.items()}, copy=False)
+            if table.unit == paper_format.UNIT:  # A later file carries the histories on.
+                rows["order"] = rows.index
             if "clock" in rows:
                 rows["time"] = _join_date_and_clock(rows["time"], rows.pop("clock"), names)
         self._places.append((table.unit, names))
@@ -93,10 +94,11 @@ class EventTables:
             rate_header = partial(_rate_header, options)
             table = open_table(source, options.encoding, rate_header, options.columns)
         except NoHeader as start:
-            raise ValueError(
+            raise Misfit(
                 f"No header names the item column; the file starts with {start}. If it has no "
                 "header, name its columns in their order, as in `columns=['user', 'item', "
-                "'rating', 'timestamp']`. Otherwise name the item column with `item=`."
+                "'rating', 'timestamp']`. Otherwise name the item column with `item=`.",
+                "item",
             ) from None
         return table, _columns_by_role(table.columns, options)
 

@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 
 from kseqrec.data.cells import BadCell, as_codes, as_plain_integers, as_text, label_keys
 from kseqrec.data.id_checks import check_placeholders, check_rounding
+from kseqrec.data.sorting import count_earlier
 from kseqrec.data.times import as_log_time, parse_numbers, parse_times
 from kseqrec.options import ReadOptions
 
 Marks = NDArray[np.bool_]
+
+# How databases and data frames write a missing time.
+_NO_TIME = ("NULL", "null", "\\N", "None", "NA", "NaT", "nan", "0000-00-00", "0000-00-00 00:00:00")
 
 
 class Selection:
@@ -52,6 +56,9 @@ class Selection:
             parsed = parse_times(cells, options.time_format) if is_time else parse_numbers(cells)
             self.values[role] = parsed
         self._filter_by_date()
+        if options.drop_duplicates:
+            reason = "copies, with `drop_duplicates=True`"
+            self._drop(count_earlier(*self.values.values()) > 0, reason)
         self.notes = self._check_ids()
         self._filter_by_count()
 
@@ -153,4 +160,7 @@ class Selection:
 def _trimmed(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind in "iufM":
         return cells
-    return as_text(cells) if (numbers := as_plain_integers(cells)) is None else numbers
+    if (numbers := as_plain_integers(cells)) is not None:
+        return numbers
+    text = as_text(cells)
+    return text.mask(is_gap) if (is_gap := text.isin(_NO_TIME)).any() else text

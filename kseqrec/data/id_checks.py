@@ -7,6 +7,7 @@ import pandas as pd
 
 from kseqrec.data.cells import BadCell
 
+_MANY_TWINS = 3
 _PLACEHOLDER = (
     r"(?i)[(<#]?(na|n/a|nan|null|none|nil|undefined|unknown|missing|not set|guest([ _-]?user)?"
     r"|anon(ymous)?([ _-]?user)?|\\n|-+|\?|-1(\.0)?|0{8}[-0]*)[)>]?"
@@ -14,13 +15,22 @@ _PLACEHOLDER = (
 
 
 def check_rounding(counts: pd.Series, role: str, first_row: Callable[[str], Any]) -> None:
-    """Refuse long numbers that a spreadsheet has cut to their first digits."""
+    """Refuse ids that were taken for floats: cut to their first digits, or 7.0 beside 7."""
     for text in counts.index[counts.index.str.fullmatch(r"\d[.,]\d+E\+\d\d")][:1]:
         raise BadCell(
             first_row(text),
             role,
             f"{text!r} was rounded by a spreadsheet, which merges different {role}s. Export the "
             "column again, formatted as text.",
+        )
+    floats = counts.index[counts.index.str.endswith(".0")]
+    twins = floats[floats.str.removesuffix(".0").isin(counts.index)] if len(floats) else floats
+    if len(twins) >= _MANY_TWINS:
+        raise BadCell(
+            first_row(twins[0]),
+            role,
+            f"{len(twins):,} {role}s are spelled in two ways, such as {twins[0]!r} and "
+            f"{twins[0].removesuffix('.0')!r}. Export the column again, as whole numbers or text.",
         )
 
 

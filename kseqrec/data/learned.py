@@ -14,6 +14,7 @@ from kseqrec.data.sorting import count_earlier
 Keys = NDArray[np.integer]  # Unsigned, of 64 bits.
 
 _TIME_BITS = 20
+_ZONES = 14 * 3_600_000  # No time zone is further ahead of UTC, in milliseconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,14 @@ class LearnedEvents:
         same_event = _matches(keys, self.keys)
         # If pairs from the learned period match where times do not, the times are spelled
         # otherwise: in another zone, say, or cut to days. Then only the pairs can tell.
-        is_respelled = same_pair & ~same_event & (times <= self.latest)
-        return same_event | same_pair if is_respelled.sum() > same_event.sum() else same_event
+        is_respelled = same_pair & ~same_event & (times <= self.latest + _ZONES * log.has_dates)
+        return same_event | (same_pair if is_respelled.sum() > same_event.sum() else is_respelled)
+
+    def in_period(self, log: EventLog) -> NDArray[np.bool_]:
+        """Mark the log's events that are dated no later than the last on record."""
+        if self.latest is None or (times := _times_of(log)) is None or not log.has_dates:
+            return np.zeros(len(log), bool)
+        return times <= self.latest
 
 
 def _matches(keys: Keys, recorded: Keys) -> NDArray[np.bool_]:

@@ -19,32 +19,43 @@ _FEW_TIES = 20
 
 def order_events(
     keys: Sequence[NDArray[Any]], item_ids: Indices, catalog: Catalog, ties: str, seed: int
-) -> tuple[Offsets, str | None]:
-    """Return the order of the events by `keys`, and what the user should be told about ties."""
+) -> tuple[Offsets, Offsets, list[str]]:
+    """Return the events' order by `keys`, those that tie, and what to tell the user about them."""
     order = stable_order(*keys)
     last = keys[-1][order]
     tied = np.flatnonzero(last[:-1] == last[1:])  # Each is equal to the event after it.
     for key in keys[:-1]:
         tied = tied[key[order[tied]] == key[order[tied + 1]]]
+    is_tied, follows = np.zeros((2, len(order)), bool)
+    is_tied[tied] = is_tied[tied + 1] = follows[tied + 1] = True
+    places = np.flatnonzero(is_tied)
 
-    note = None
-    if ties == "auto":
-        firsts, seconds = item_ids[order[tied]], item_ids[order[tied + 1]]
-        differ = firsts != seconds
-        if _sorted_by_id(firsts[differ], seconds[differ], catalog):
-            note = (
-                f"{differ.sum():,} events share a user and a time with the one before, and the "
-                "file has them sorted by item id. A model would learn that invented order and "
-                f"score too well, so they were shuffled with `seed={seed}`. If the order is real, "
-                "keep it with `ties='file'`."
-            )
-    if note or ties in ("shuffle", "reverse"):
-        is_tied, follows = np.zeros((2, len(order)), bool)
-        is_tied[tied] = is_tied[tied + 1] = follows[tied + 1] = True
-        places = np.flatnonzero(is_tied)
+    notes, firsts, seconds = [], item_ids[order[tied]], item_ids[order[tied + 1]]
+    differ = firsts != seconds
+    found = f"{differ.sum():,} events share a user and a time with the one before"
+    if ties == "auto" and _sorted_by_id(firsts[differ], seconds[differ], catalog):
+        ties = "shuffle"
+        notes.append(
+            f"{found}, and the file has them sorted by item id. A model would learn that invented "
+            f"order and score too well, so they were shuffled with `seed={seed}`. If the order is "
+            "real, keep it with `ties='file'`."
+        )
+    elif ties == "auto" and differ.any() and _runs_backwards(order, keys[0], follows):
+        notes.append(
+            f"{found}, and keep the file's order, but the file has the newest events first. If "
+            "that holds for these too, use `ties='reverse'`."
+        )
+    if ties in ("shuffle", "reverse"):
         lots = -places if ties == "reverse" else np.random.default_rng(seed).permutation(places)
         order[places] = order[places[stable_order(np.cumsum(~follows[places]), lots)]]
-    return order, note
+    return order, np.sort(order[places]), notes
+
+
+def _runs_backwards(order: Offsets, users: NDArray[Any], follows: NDArray[np.bool_]) -> bool:
+    """Tell whether a user's later events stand higher in the file, by the first users."""
+    head = order[:100_000]
+    is_later = (np.diff(users[head]) == 0) & ~follows[1 : len(head)]
+    return bool(is_later.sum() >= _FEW_TIES and np.mean(np.diff(head)[is_later] < 0) > 0.95)
 
 
 def _sorted_by_id(firsts: Indices, seconds: Indices, catalog: Catalog) -> bool:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from kseqrec.data.tables import Source, Table, is_path, naming, table_of
 
+UNIT = "Event"  # What an error counts in, as a line holds many.
+
 
 def is_paper_format(source: Source) -> bool:
     """Tell whether this is a .txt file that starts with nothing but integers and spaces."""
@@ -34,7 +36,7 @@ def open_histories(path: Path) -> Table:
     """Open such a file as a table of `user`, `item` and `order`."""
     events = pd.Series(read_histories(path)).explode().dropna().astype("str")
     columns = {"user": events.index, "item": events.array, "order": range(len(events))}
-    return table_of(pd.DataFrame(columns, index=pd.RangeIndex(1, len(events) + 1)), "Event")
+    return table_of(pd.DataFrame(columns, index=pd.RangeIndex(1, len(events) + 1)), UNIT)
 
 
 def read_attribute_map(path: Path) -> dict[str, list[object]]:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import paper_format
-from kseqrec.data.columns import find_column, matching_columns
+from kseqrec.data.columns import Misfit, find_column, matching_columns
+from kseqrec.data.copies import check_copies
 from kseqrec.data.event_log import EventLog, Origin
 from kseqrec.data.event_tables import EventTables
 from kseqrec.data.filters import Selection
@@ -76,28 +77,27 @@ def read_split(
 def read_again(events: Sources, earlier: Mapping[str, Any], **options: Any) -> EventLog:
     """Read a newer log with the arguments of an earlier one, unless `options` override them.
 
-    The earlier column names and formats are dropped if the newer log does not fit them. So are
-    its domain and hierarchy columns, if there is no items table to hold them.
+    An earlier column name or format that the newer log does not have is dropped, with a message.
     """
-
-    def read_without(unwanted: set[str]) -> EventLog:
-        inherited = {n: value for n, value in earlier.items() if n not in {*unwanted, *options}}
+    inherited = {name: value for name, value in earlier.items() if name not in options}
+    misfits: list[Misfit] = []
+    while True:
         merged = {**inherited, **options}
         table = merged.pop("items", None), merged.pop("attributes", None)
-        log, _ = _read({TRAIN: events}, ReadOptions(**merged), *table, known=inherited)
-        if used := [f"`{name}={value!r}`" for name, value in inherited.items()]:
-            logger.info("Read as in training, with %s.", ", ".join(used))
-        return log
-
-    layout = earlier.keys() & ReadOptions.names("layout")
-    taxonomy = set() if "items" in options else earlier.keys() & {"domain", "hierarchy"}
-    errors = []
-    for unwanted in dict.fromkeys(map(frozenset, ((), taxonomy, layout, layout | taxonomy))):
         try:
-            return read_without(set(unwanted))
-        except ValueError as error:
-            errors.append(error)
-    raise errors[bool(taxonomy)]
+            log, _ = _read({TRAIN: events}, ReadOptions(**merged), *table, known=inherited)
+            break
+        except Misfit as misfit:
+            misfits.append(misfit)
+            if inherited.pop(misfit.option, None) is None:
+                raise misfits[0] from None
+    for told, names in {
+        "Read as in training, with %s.": inherited,
+        "Training had %s, which does not fit this log.": [misfit.option for misfit in misfits],
+    }.items():
+        if names:
+            logger.info(told, ", ".join(f"`{name}={earlier[name]!r}`" for name in names))
+    return log
 
 
 def _read(
@@ -130,10 +130,13 @@ def _read(
     event_parts = np.zeros(len(item_ids), np.int8)
     if len(parts) > 1:
         table_parts = np.array([part for part, some in listed.items() for _ in some], np.int8)
-        keys.insert(1, event_parts := table_parts[tables.table_numbers[kept.rows]])
-    order, tie_note = order_events(keys, item_ids, catalog, options.ties, options.seed)
+        keys.insert(1, event_parts := table_parts[tables.table_numbers(kept.rows)])
+    order, tied, tie_notes = order_events(keys, item_ids, catalog, options.ties, options.seed)
+    with tables.locating():
+        alike = [values[tied] for values in (*kept.values.values(), event_parts)]
+        copy_notes = check_copies(alike, tables.table_numbers(kept.rows[tied]), len(order))
 
-    notes = [*kept.notes, *filter(None, [tie_note])]
+    notes = [*kept.notes, *tie_notes, *copy_notes]
     for note in notes:
         warnings.warn(note, stacklevel=3)
     removed = {"lines above the header": tables.title_lines, **kept.removed}
@@ -182,7 +185,7 @@ def _catalog(
 
     def unheard_of(ids: pd.Index) -> list[str]:
         """An item whose events the filters removed does not come back through the items table."""
-        named = kept.texts["item"].append(pd.Index(options.drop_items or [], dtype="str"))
+        named = kept.texts["item"].append(pd.Index([*(options.drop_items or ())], dtype="str"))
         return ids.difference(named).tolist() if options.all_items else []
 
     if is_json and paper_format.is_paper_format(first_source):

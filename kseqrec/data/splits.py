@@ -1,16 +1,16 @@
 """Ways to divide a log into training events, validation targets and test targets."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kseqrec.data.copies import held_out_copies
 from kseqrec.data.event_log import EventLog
 from kseqrec.data.holdout import Holdout
 from kseqrec.data.ragged import offsets_of, owners_and_places
-from kseqrec.data.sorting import count_earlier
 from kseqrec.data.times import Moment, as_log_time, time_text
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -68,7 +68,8 @@ def leave_last(log: EventLog, count: int) -> Split:
     # Events of other types belong to the part of the target before them.
     floors = log.owners * (TEST + 1)
     parts = np.maximum.accumulate(floors + marks) - floors
-    held_out = "last event is" if count == 1 else f"last events, up to {count}, are"
+    kind = "" if log.is_target is None else " of a type to predict"
+    held_out = f"last event{kind} is" if count == 1 else f"last events{kind}, up to {count}, are"
     return split_by(log, parts, "last", f"Each user's {held_out} for testing.")
 
 
@@ -118,22 +119,26 @@ def split_as_given(log: EventLog, parts: NDArray[np.int8]) -> Split:
             "No test event follows an earlier event of its user, so none can be predicted. Check "
             "that the files spell their users alike."
         )
-    if log.times is None:
-        return split
 
-    owners, held_out = log.owners, parts != TRAIN
-    keys = (owners, log.item_ids, log.times)
-    is_copy = count_earlier(*keys) > count_earlier(*keys, parts)
-    if 2 * is_copy.sum() > held_out.sum():
+    is_copy, num_held_out = held_out_copies(log, parts), np.count_nonzero(parts)
+    copied = f"{is_copy.sum():,} of {num_held_out:,} held-out events are also in an earlier part"
+    if 2 * is_copy.sum() > num_held_out:
         raise ValueError(
-            f"{is_copy.sum():,} of {held_out.sum():,} held-out events are also in an earlier part, "
-            "so the model would be tested on what it learned. Give each event to one file."
+            f"{copied}, so the model would be tested on what it learned. Give each event to one "
+            "file."
         )
-    goes_back = (log.times[1:] < log.times[:-1]) & (owners[1:] == owners[:-1])
-    if count := len(np.unique(owners[1:][goes_back])):
-        warnings.warn(
-            f"For {count:,} users a held-out event is older than one in an earlier part. The "
-            "model then knows their future, and its figures may be too high.",
-            stacklevel=3,
-        )
-    return split
+    notes = [f"{copied}. They stay in the history, but are no targets."] if is_copy.any() else []
+    if log.times is not None:
+        owners = log.owners
+        goes_back = (log.times[1:] < log.times[:-1]) & (owners[1:] == owners[:-1])
+        if count := len(np.unique(owners[1:][goes_back])):
+            notes.append(
+                f"For {count:,} users a held-out event is older than one in an earlier part. The "
+                "model then knows their future, and its figures may be too high."
+            )
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    if log.origin is not None:
+        log.origin.notes.extend(notes)
+    validation, test = (h.keep_targets(~is_copy[h.events]) for h in (split.validation, split.test))
+    return replace(split, validation=validation, test=test)

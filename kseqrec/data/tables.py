@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from kseqrec.data.columns import Misfit
 from kseqrec.data.delimited import DelimitedFile, HeaderTest, lines_of, open_text
 from kseqrec.data.tf_frames import frame_of_dataset
 
@@ -54,12 +55,15 @@ def naming(*sources: Source) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise ValueError(
+        raise Misfit(
             f"{origin}: This is not text in the encoding that was expected. Save it as UTF-8, or "
-            "name its own: `encoding='latin-1'`, `encoding='cp1252'` or `encoding='utf-16'`."
+            "name its own: `encoding='latin-1'`, `encoding='cp1252'` or `encoding='utf-16'`.",
+            "encoding",
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{origin}: It is no whole gzip file ({error}). Copy it again.") from None
+    except Misfit as error:
+        raise Misfit(f"{origin}: {error}", error.option) from None
     except ValueError as error:
         raise ValueError(f"{origin}: {error}") from None
 
@@ -72,7 +76,7 @@ def open_table(
         return table_of(_as_frame(source))
     path = Path(source)
     if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name the files in it, as in {path}/*.csv.")
+        raise IsADirectoryError(f"{path} is a folder. Name the files in it, as in {path}/*.")
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     kind = Path(path.name.lower().removesuffix(".gz")).suffix

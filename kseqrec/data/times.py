@@ -1,6 +1,7 @@
 """Times as people write them. Dates and Unix times become datetimes, and nothing is rounded."""
 
 import datetime
+import re
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from kseqrec.data.cells import refuse
+from kseqrec.data.columns import Misfit
 
 Moment = str | int | float | datetime.date | np.datetime64
 
@@ -36,9 +38,12 @@ def parse_times(cells: pd.Series, time_format: str | None = None) -> NDArray[Any
     if pd.api.types.is_datetime64_any_dtype(cells):
         return _in_utc(cells)
     if time_format is not None:
-        return _parse_dates(cells.astype("str"), [time_format])
+        return _parse_as_stated(cells.astype("str"), time_format)
     if pd.api.types.is_numeric_dtype(cells) or _starts_with_numbers(cells := cells.astype("str")):
+        _refuse_short_dates(cells)
         return _numbers_as_times(parse_numbers(cells), cells)
+    if cells.iloc[0].endswith(" UTC"):  # As BigQuery writes them.
+        cells = cells.str.removesuffix(" UTC")
     for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowInvalid):  # Arrow is ten times as fast, but knows only strict ISO.
             return np.asarray(pa.array(cells).cast(kind).to_numpy())
@@ -85,6 +90,30 @@ def time_text(time: Any) -> str:
     return str(pd.Timestamp(time) if isinstance(time, np.datetime64) else time).removesuffix(
         " 00:00:00"
     )
+
+
+def _parse_as_stated(text: pd.Series, form: str) -> NDArray[np.datetime64]:
+    try:
+        sample = pd.to_datetime(text.iloc[:100], format=form, errors="coerce", utc=True)
+    except re.error:
+        raise ValueError(
+            f"`time_format={form!r}` has one code twice. %m is the month, and %M the minute."
+        ) from None
+    if sample.isna().all():
+        problem = f"`time_format={form!r}` does not fit times such as {text.iloc[0]!r}. Correct it."
+        raise Misfit(problem, "time_format")
+    return _parse_dates(text, [form])
+
+
+def _refuse_short_dates(cells: pd.Series) -> None:
+    """As numbers, dates such as 310124 and 010224 would sort by their day."""
+    if pd.api.types.is_numeric_dtype(cells) or len(cells.iloc[0]) != 6:
+        return
+    text = cells.drop_duplicates()
+    for form in ("%d%m%y", "%m%d%y"):
+        if _are_dates(text, form):
+            advice = f"looks like a date. State its form, as in `time_format={form!r}`."
+            refuse(text[text.str.startswith("0")], advice)
 
 
 def _starts_with_numbers(text: pd.Series) -> bool:

@@ -1,6 +1,7 @@
 """What `kseqrec.train` leaves with a model. It travels inside model.keras."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -37,6 +38,16 @@ class TrainingRecord:
         log = holdout.log
         learned_before = offsets_of(self.learned.among(log))
         history_ends = log.offsets[holdout.owners + 1]
+        is_stranger = np.diff(learned_before[log.offsets])[holdout.owners] == 0
+        if 2 * (count := (is_stranger & self.learned.in_period(log)[holdout.events]).sum()) > len(
+            holdout
+        ):
+            warnings.warn(
+                f"{count:,} targets are from the period that the model has learned, but of users "
+                "that it has never met. If those are its own users under other ids, such as 7 for "
+                "007, the figures are too high.",
+                stacklevel=4,
+            )
         return holdout.keep_targets(learned_before[holdout.events] == learned_before[history_ends])
 
     def targets_in(self, log: EventLog) -> Holdout:

@@ -143,6 +143,6 @@ def load(path: str | PathLike[str]) -> keras.Model:
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise FileNotFoundError(f"There is no model at {file}. Name a folder that `train` wrote.")
-    if not zipfile.is_zipfile(file):
+    if not (zipfile.is_zipfile(file) and zipfile.Path(file, "config.json").exists()):
         raise ValueError(f"{file} is not a whole Keras model. Copy it again, or train again.")
     return keras.saving.load_model(file)

@@ -101,6 +101,8 @@ def _fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
         holdout = given
     else:
         raise TypeError("`evaluate` needs held-out targets, such as `data.leave_one_out().test`.")
+    if not holdout.log.taken_ids.any():
+        raise ValueError("The log has no event of a type to predict. Name its types in `predict=`.")
     if not len(holdout):
         raise ValueError("There are no held-out targets: no user has enough events for this part.")
     if record is None:

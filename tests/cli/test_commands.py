@@ -10,8 +10,6 @@ import pytest
 import kseqrec
 from tests.helpers import cli
 
-pytestmark = pytest.mark.filterwarnings("ignore:Even though the `tf.config")
-
 SCRIPT = "<script>alert('x')</script>"
 ITEMS = ["0", "1", "2", "007", "=1+1", SCRIPT, "-5", "a,b", *(f"sku-{n}" for n in range(32))]
 
@@ -119,11 +117,29 @@ def test_ev6_hits_counted_by_hand_give_the_reported_rate(shop):
     assert json.loads(stored.out) == reported
 
 
-def test_re4_unknown_ids_are_reported_and_a_wholly_unknown_history_gets_a_message(shop):
+def test_re4_unknown_ids_are_reported_and_a_wholly_unknown_history_gets_popular_items(shop):
     answer = cli("recommend model --history 0,never-seen,1", cwd=shop)
     assert "'never-seen'" in answer.err
     assert answer.out == cli("recommend model --history 0,1", cwd=shop).out
-    assert "knows none of these items" in cli("recommend model --history x", 1, shop).err
+    fallback = cli("recommend model --history x --mark-popular", cwd=shop)
+    assert "Popular items for users without a known item" in fallback.err
+    assert table_of(fallback.out)["is_popular"].tolist() == [True] * 10
+    (shop / "other.csv").write_text("user,item,time\nu,x,1\n")
+    assert "knows none of these items" in cli("recommend model other.csv", 1, shop).err
+
+
+def test_the_stock_applies_to_every_command(shop):
+    (shop / "stock.csv").write_text("SKU;price\n007;1\n2;1\nsku-9;1\nnew;1\n")
+
+    def items(command):
+        return table_of(cli(f"{command} --available stock.csv", cwd=shop).out)["item"].tolist()
+
+    assert items("recommend model --history 0,1 -k 1") == ["2"]
+    assert items("recommend model --history 0,1 --excluded 2 --allowed 2,007,-5") == ["007"]
+    assert items("recommend model --history 2 --candidates 2,1,007") == ["007", "2"]
+    assert sorted(items("similar model 1")) == items("vectors model") == ["007", "2", "sku-9"]
+    assert table_of(cli("vectors model events.csv", cwd=shop).out).shape == (300, 65)
+    assert "destroy" in cli("similar model --out model/report.json", 1, shop).err
 
 
 def test_the_seen_choice_can_be_overridden(shop):

@@ -38,3 +38,14 @@ def test_a_later_repeat_is_new_also_in_a_log_that_starts_later(learned):
 def test_without_times_an_item_is_known_as_often_as_it_was_learned():
     learned = LearnedEvents.of(read_events(EVENTS[:3], order="time"))
     assert learned.among(read_events(EVENTS)).tolist() == [True, True, True, False, False, False]
+
+
+def test_a_change_of_clocks_in_the_middle_of_a_log_hides_no_event():
+    shifted = EVENTS.assign(time=EVENTS["time"] + 3600 * (EVENTS.index > 3))
+    assert LearnedEvents.of(read_events(EVENTS)).among(read_events(shifted)).all()
+
+
+def test_a_union_counts_shared_events_once(learned):
+    both = learned.union(LearnedEvents.of(read_events(EVENTS[1:5])))
+    assert both.among(read_events(EVENTS)).tolist() == [True] * 5 + [False]
+    assert len(both.keys) == 5

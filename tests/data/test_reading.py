@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from kseqrec import read_events
+from kseqrec.data import read_again
 
 CLEAN = "user,item,timestamp\nu1,b,20\nu2,007,5\nu1,007,10\n"
 HISTORIES = {"u1": ["007", "b"], "u2": ["007"]}
@@ -309,3 +310,66 @@ def test_beauty_has_its_published_size(paper_data):
     log = read_events(paper_data / "Beauty.txt", paper_data / "Beauty_item2attributes.json")
     sizes = len(log.users), len(log.catalog), len(log), len(log.catalog.attributes)
     assert sizes == (22_363, 12_101, 198_502, 637)
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "message"),
+    [
+        (["310124", "010224", "150124"], {}, "Line 3.*looks like a date.*%d%m%y"),
+        (["2024-01-01 10:00"] * 3, {"time_format": "%Y-%m-%d %H:%m"}, "one code twice"),
+        (["2024-01-01"] * 3, {"time_format": "%d/%m/%Y"}, "does not fit times such as"),
+        (["2024-01-01", "NULL", "0000-00-00"], {}, "Line 3.*empty, in 2 of 3.*drop_incomplete"),
+    ],
+)
+def test_times_that_would_be_misread_name_their_fix(write, times, options, message):
+    with pytest.raises(ValueError, match=message):
+        read_events(write(with_times(times)), **options)
+
+
+def test_bigquerys_times_are_read_with_and_without_fractions(write):
+    times = ["2024-01-01 10:00:01 UTC", "2024-01-01 10:00:00.123456 UTC", "2024-01-01 10:00:00 UTC"]
+    assert read_events(write(with_times(times))).history("u") == [*"abc"]
+
+
+@pytest.mark.parametrize("cell", ['{"id": 1}', '["a", "b"]'])
+def test_a_nested_id_is_named(write, cell):
+    lines = f'{{"user": "u", "item": "a", "time": 1}}\n{{"user": "u", "item": {cell}, "time": 2}}'
+    with pytest.raises(ValueError, match=r"Line 2, column 'item'.*not one value"):
+        read_events(write(lines, "e.jsonl"))
+
+
+def test_users_that_one_file_spells_as_floats_are_not_doubled(write):
+    rows = [
+        "user,item,time\n" + "".join(f"{n}{end},a,{n}\n" for n in range(9)) for end in ("", ".0")
+    ]
+    with pytest.raises(ValueError, match="9 users are spelled in two ways"):
+        read_events([write(rows[0], "a.csv"), write(rows[1], "b.csv")])
+
+
+def test_a_later_file_in_the_papers_format_carries_the_histories_on(write):
+    files = [write("1 5 6\n2 7 8 9\n", "a.txt"), write("2 3 4\n", "b.txt")]
+    assert read_events(files).history(2) == [*"78934"]
+
+
+def test_a_file_that_runs_backwards_gets_a_hint_on_its_ties():
+    table = pd.DataFrame({"user": "u", "item": np.arange(90) * 7 % 11, "time": np.arange(90) // 2})
+    with pytest.warns(UserWarning, match="newest events first.*ties='reverse'"):
+        read_events(table[::-1].assign(item=np.random.default_rng(0).permutation(90)))
+
+
+def test_reading_again_drops_only_what_does_not_fit():
+    table = pd.DataFrame(
+        {"user": "u", "visit": ["s", "s", "t"], "item": [*"abc"], "time": [1, 2, 3]}
+    )
+    earlier = {"user": "visit", "time": "when"}
+    assert read_again(table, earlier).users.tolist() == ["s", "t"]
+    with pytest.raises(ValueError, match="The user is empty"):
+        read_again(table.assign(visit=["s", None, "t"]), earlier)
+
+
+def test_items_without_events_join_on_request_unless_a_filter_removed_them():
+    events = pd.DataFrame({"user": "u", "item": [*"aab"], "time": [1, 2, 3]})
+    items = pd.DataFrame({"item": [*"abcd"], "colour": "red"})
+    assert read_events(events, items).catalog.items == ("a", "b")
+    catalog = read_events(events, items, all_items=True, min_item_events=2, drop_items="d").catalog
+    assert (catalog.items, catalog.attributes_of("c")) == (("a", "c"), ["colour=red"])

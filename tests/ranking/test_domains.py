@@ -50,3 +50,17 @@ def test_a_model_without_domains_says_so():
         evaluate(fixed_scores(SCORES), holdout("ab"), by_domain=True)
     with pytest.raises(ValueError, match="has no domains"):
         recommend(fixed_scores(SCORES), [["a"]], domain="films")
+
+
+def test_a_category_is_named_alone_or_by_its_path():
+    paths = {"a": ["old", "sale"], "b": ["new", "sale"], "c": ["new"], "x": ["old", "sale"]}
+    catalog = Catalog(SCORES, domains=DOMAINS, categories=paths)
+    model = Popularity(EventLog.from_histories({"anyone": "aaabbx"}, catalog))
+
+    def items(category, **options):
+        return "".join(recommend(model, [["z"]], category=category, **options)["item"])
+
+    assert (items("sale"), items("new"), items(["old", "sale"])) == ("abx", "bc", "ax")
+    assert items(["films", "old"]) == items("sale", domain="films") == "x"
+    with pytest.raises(ValueError, match=r"no category \['sale', 'old'\]"):
+        items(["sale", "old"])

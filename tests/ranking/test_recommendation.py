@@ -15,7 +15,7 @@ TEN = fixed_scores({item: 10 - place for place, item in enumerate("abcdefghij")}
 
 def test_re1_the_newest_event_is_used_and_ids_come_back(cycle_model):
     table = recommend(cycle_model, [SKUS[:3], ["sku-5"], SKUS * 2 + SKUS[:3]], exclude_seen=False)
-    assert list(table.columns) == ["user", "rank", "item", "score"]
+    assert list(table.columns) == ["user", "rank", "item", "score", "is_popular"]
     assert table[table["rank"] == 1]["item"].tolist() == ["sku-4", "sku-6", "sku-4"]
     for _, rows in table.groupby("user"):
         assert sorted(rows["item"]) == SKUS
@@ -54,11 +54,74 @@ def test_re3_an_allowed_list_limits_the_answer(cycle_model):
 def test_unknown_ids_are_skipped_and_named(cycle_model):
     with pytest.warns(UserWarning, match="never-seen|lost") as caught:
         table = recommend(cycle_model, {"a": ["sku-1", "never-seen", "sku-2"], "lost": ["gone"]})
-    pd.testing.assert_frame_equal(table, recommend(cycle_model, {"a": ["sku-1", "sku-2"]}))
+    known = recommend(cycle_model, {"a": ["sku-1", "sku-2"]})
+    pd.testing.assert_frame_equal(table[~table["is_popular"]], known, atol=1e-5)
     assert [str(warning.message).split(": ")[1] for warning in caught] == [
         "'gone', 'never-seen'.",
         "'lost'.",
     ]
+
+
+@pytest.mark.filterwarnings("ignore:Popular items for users")
+@pytest.mark.usefixtures("eagerly")
+def test_re4_a_history_without_a_known_item_gets_what_plain_fit_saw_most():
+    log = EventLog.from_histories({1: "abccc", 2: "acbd", 3: "acb"})
+    model = kseqrec.models.SASRec(log.catalog, **SMALL, loss="bce")
+    model.compile()
+    model.fit(log.to_dataset(), epochs=2, verbose=0)
+    model.evaluate(EventLog.from_histories({1: "ad" * 9}, log.catalog).to_dataset(), verbose=0)
+
+    table = recommend(model, [[], ["a"]], k=3)
+    assert table["is_popular"].tolist() == [True] * 3 + [False] * 3
+    assert "".join(table["item"][:3]) == "cbd"
+    assert table["score"][:3].tolist() == pytest.approx([5 / 9, 3 / 9, 1 / 9])
+    assert recommend(model, [[]], k=1, available=[*"abd"], excluded=["b"])["item"][0] == "d"
+
+
+def test_filters_may_differ_by_user():
+    histories = {"u": ["a"], 7: ["b"], "w": ["c"]}
+    allowed = {"u": [*"abcd"], "7": [*"jia"], "w": []}
+    table = recommend(TEN, histories, 2, excluded={"u": ["b"], "other": ["c"]}, allowed=allowed)
+    assert table.groupby("user", sort=False)["item"].sum().to_dict() == {"u": "cd", 7: "ai"}
+    with pytest.raises(ValueError, match="no list for the user 'w'"):
+        recommend(TEN, histories, allowed={"u": ["a"], 7: ["a"]})
+
+
+def test_an_item_out_of_stock_is_in_no_list_but_counts_as_history(cycle_model):
+    stock = ["sku-1", "sku-4", "sku-5"]
+    table = recommend(cycle_model, [["sku-3"]], available=stock)
+    assert (table["item"][0], set(table["item"])) == ("sku-4", set(stock))
+    assert set(kseqrec.similar(cycle_model, ["sku-3"], available=stock)["item"]) == set(stock)
+    assert kseqrec.score(cycle_model, [["sku-3"]], SKUS[:2], available=stock)["item"].tolist() == [
+        "sku-1"
+    ]
+    assert kseqrec.item_vectors(cycle_model, available=stock).index.tolist() == stock
+    with (
+        pytest.raises(ValueError, match="none of the available"),
+        pytest.warns(UserWarning, match="SKU"),
+    ):
+        recommend(cycle_model, [["sku-3"]], available=["SKU-1"])
+    with pytest.raises(TypeError, match="read_ids"):
+        recommend(cycle_model, [["sku-3"]], available="stock.csv")
+
+
+def test_candidates_are_scored_seen_or_not_by_the_vectors_dot_product(cycle_model):
+    histories = {"u": SKUS[:3], "v": ["sku-5"]}
+    table = kseqrec.score(cycle_model, histories, {"u": ["sku-1", "sku-4"], "v": ["sku-6"]})
+    assert table["item"].tolist() == ["sku-4", "sku-1", "sku-6"]
+    products = kseqrec.user_vectors(cycle_model, histories) @ kseqrec.item_vectors(cycle_model).T
+    expected = [products.loc[row.user, row.item] for row in table.itertuples()]
+    np.testing.assert_allclose(table["score"], expected, atol=1e-5)
+
+
+def test_similar_items_go_by_angle_and_never_hold_their_source():
+    model = kseqrec.models.SASRec(kseqrec.Catalog("abcd"), hidden_dim=2, num_heads=1)
+    vectors = [[1, 0], [1, 0], [2, 0], [30, 40], [0.4, 0.3], [-1, 0]]
+    model.backbone.item_embedding.id_vectors.assign(np.array(vectors))
+    with pytest.warns(UserWarning, match="'gone'"):
+        table = kseqrec.similar(model, ["gone", "a"])
+    assert table[["source", "item"]].sum(axis=1).tolist() == ["ac", "ab", "ad"]
+    assert table["score"].tolist() == pytest.approx([0.8, 0.6, -1])
 
 
 def test_a_log_of_another_catalogue_is_mapped_by_id(cycle_model):

@@ -7,8 +7,6 @@ import pytest
 import kseqrec
 from tests.helpers import ROOT, run_python
 
-pytestmark = pytest.mark.filterwarnings("ignore:Even though the `tf.config")
-
 
 @pytest.fixture
 def run(tmp_path, simulated):

@@ -2,23 +2,32 @@
 
 import json
 import sys
+from functools import cache
+from pathlib import Path
 
 
 def main():
     sys.modules.update(kseqrec=None, keras=None)  # Importing either now fails.
     import tensorflow as tf
 
-    answers = []
-    for folder, histories, k in json.loads(sys.argv[1]):
-        with tf.compat.v1.Session(graph=tf.Graph()) as session:
-            graph = tf.compat.v1.saved_model.load(session, ["serve"], folder)
-            signature = graph.signature_def["serving_default"]
-            feed = {signature.inputs["history"].name: histories, signature.inputs["k"].name: k}
-            try:
-                reply = session.run({key: t.name for key, t in signature.outputs.items()}, feed)
-                answers.append({key: value.tolist() for key, value in reply.items()})
-            except tf.errors.InvalidArgumentError as error:
-                answers.append({"error": error.message})
+    @cache
+    def load(version):
+        session = tf.compat.v1.Session(graph=tf.Graph())
+        with session.graph.as_default():
+            return session, tf.compat.v1.saved_model.load(session, ["serve"], version)
+
+    def answer(version, name, fields):
+        session, graph = load(version)
+        signature = graph.signature_def[name]
+        feed = {signature.inputs[field].name: values for field, values in fields.items()}
+        try:
+            reply = session.run({key: t.name for key, t in signature.outputs.items()}, feed)
+        except tf.errors.InvalidArgumentError as error:
+            return {"error": error.message}
+        return {key: value.tolist() for key, value in reply.items()}
+
+    requests = json.loads(Path(sys.argv[1]).read_text())
+    answers = {label: answer(*request) for label, request in requests.items()}
     print(json.dumps(answers, default=bytes.decode, allow_nan=False))
 
 

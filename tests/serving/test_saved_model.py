@@ -1,64 +1,80 @@
 import json
-import warnings
 from pathlib import Path
 
 import keras
 import pytest
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import kseqrec
-from tests.helpers import SKUS, SMALL, fixed_scores, run_python, scramble
+from kseqrec.data import EventLog
+from kseqrec.ranking import Popularity
+from kseqrec.serving import BadExport, LoadedExport
+from tests.helpers import fixed_scores
 
-HISTORIES = [SKUS[:3], ["sku-5"], SKUS[1:] + ["sku-2"] * 9, ["sku-1", "é?", "sku-2"], ["é?"], []]
-KS = [2, 8, 3, 1, 3, 3]
+LOG = EventLog.from_histories({"u": "aabc"})
 
 
 @pytest.fixture(scope="module")
-def served(cycle_model, tmp_path_factory):
-    """Each case's model, seen filter, and reply from a process that has only the export."""
-    paper = scramble(kseqrec.models.S3Rec(cycle_model.catalog, preset="paper", **SMALL))
-    folder = tmp_path_factory.mktemp("saved_models") / "shop"
-    first = kseqrec.export(cycle_model, folder)
-    second = kseqrec.export(paper, folder, exclude_seen=False)
-    joined = ["\t".join(history) for history in HISTORIES]
-    requests = {
-        "default": (str(first), joined, KS),
-        "paper": (str(second), joined, KS),
-        "nothing known": (str(first), [""], [2]),
-        "zero k": (str(first), ["sku-1", "sku-2"], [0, -1]),
-        "huge k": (str(first), ["sku-1"], [2**31 - 1]),
-    }
-    script = Path(__file__).with_name("ask_saved_model.py")
-    replies = json.loads(run_python(script, json.dumps(list(requests.values()))))
-    models = {"default": (cycle_model, True), "paper": (paper, False)}
-    return folder, models, dict(zip(requests, replies, strict=True))
+def version(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved_models") / 'my "shop"'
+    for earlier in ("9", "10"):
+        (folder / earlier).mkdir(parents=True)
+    (folder / "batching.config").write_text("mine")
+    return kseqrec.export(Popularity(LOG), folder)
 
 
-@pytest.mark.parametrize("case", ["default", "paper"])
-def test_the_saved_model_answers_as_recommend_does(served, case):
-    _, models, replies = served
-    (model, exclude_seen), reply = models[case], replies[case]
-    assert reply["count"] == ([2, 5, 1, 1, 0, 0] if exclude_seen else [2, 6, 3, 1, 0, 0])
-    for row, (history, k) in enumerate(zip(HISTORIES, KS, strict=True)):
-        with warnings.catch_warnings(action="ignore"):
-            alone = kseqrec.recommend(model, [history], k, exclude_seen=exclude_seen)
-        spare = max(KS) - len(alone)
-        assert reply["items"][row] == [*alone["item"], *[""] * spare]
-        assert reply["scores"][row] == pytest.approx([*alone["score"], *[0] * spare], abs=1e-5)
+def test_an_export_is_the_next_version_and_keeps_edited_configs(version):
+    assert (version.name, (version.parent / "batching.config").read_text()) == ("11", "mine")
+    assert not list(version.parent.glob(".*"))
+    config = text_format.Parse((version.parent / "models.config").read_text(), ModelServerConfig())
+    assert config.model_config_list.config[0].name == "my-shop"
+    with pytest.raises(ValueError, match="folder above"):
+        kseqrec.export(Popularity(LOG), version)
 
 
-def test_awkward_requests_get_a_sound_reply(served):
-    *_, replies = served
-    assert replies["nothing known"] == {"items": [["", ""]], "scores": [[0, 0]], "count": [0]}
-    assert replies["zero k"] == {"items": [[], []], "scores": [[], []], "count": [0, 0]}
-    assert "k must be at most 10000" in replies["huge k"]["error"]
+def test_the_example_and_every_warm_up_request_work_as_they_stand(version):
+    (row,) = json.loads((version.parent / "request.json").read_text())["instances"]
+    records = tf.data.TFRecordDataset(version / "assets.extra" / "tf_serving_warmup_requests")
+    requests = [PredictionLog.FromString(record.numpy()).predict_log.request for record in records]
+    with LoadedExport(version) as loaded:
+        assert loaded.ask("serving_default", **{n: [v] for n, v in row.items()})["unknown"] == [0]
+        for request in requests:
+            fields = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+            assert not loaded.ask(request.model_spec.signature_name, **fields)["unknown"].any()
+        served = {name for name in loaded.graph.signature_def if not name.startswith("__")}
+    assert {request.model_spec.signature_name for request in requests} == served
 
 
-def test_each_export_is_a_new_version(served):
-    folder, *_ = served
-    assert sorted(entry.name for entry in folder.iterdir()) == ["1", "2"]
+class MixesRows(Popularity):
+    def __call__(self, item_ids):
+        return super().__call__(item_ids) * keras.ops.cast(keras.ops.shape(item_ids)[0], "float32")
 
 
-def test_a_failed_export_leaves_nothing_for_the_server_to_load(tmp_path, monkeypatch):
+class CallsPython(Popularity):
+    def __call__(self, item_ids):
+        states = super().__call__(item_ids)
+        return tf.reshape(tf.numpy_function(abs, [states], tf.float32), tf.shape(states))
+
+
+class Overflows(Popularity):
+    def __call__(self, item_ids):
+        return super().__call__(item_ids) / 0.0
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [(MixesRows, "answers otherwise"), (CallsPython, "needs Python"), (Overflows, "not finite")],
+)
+def test_an_export_that_fails_its_check_is_not_published(model, message, tmp_path):
+    with pytest.raises(BadExport, match=message):
+        kseqrec.export(model(LOG), tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_leaves_nothing_for_the_server_to_load(tmp_path, monkeypatch):
     def fill_the_disk(self, path, **kwargs):
         Path(path).mkdir()
         raise OSError("No space left on device")

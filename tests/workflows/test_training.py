@@ -8,8 +8,6 @@ import kseqrec
 from kseqrec.data import EventLog
 from tests.helpers import SMALL
 
-pytestmark = pytest.mark.filterwarnings("ignore:Even though the `tf.config")
-
 
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize("method", ["sasrec", "s3rec", "cl4srec", "cgrec"])

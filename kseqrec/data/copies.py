@@ -1,0 +1,65 @@
+"""Rows that repeat others exactly. A model learns to echo them, and its figures are inflated."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.ragged import offsets_of, owners_and_places
+from kseqrec.data.sorting import count_earlier
+
+Marks = NDArray[np.bool_]
+
+
+def copies_across(keys: Sequence[NDArray[Any]], groups: NDArray[Any]) -> Marks:
+    """Mark the rows that are equal in all keys to one of an earlier group, such as a file."""
+    return np.asarray(count_earlier(*keys) > count_earlier(*keys, groups))
+
+
+def check_copies(keys: Sequence[NDArray[Any]], tables: NDArray[Any], num_events: int) -> list[str]:
+    """Refuse tables that overlap, and return a note if one has many copies of its own rows.
+
+    Args:
+        keys: What makes a row: user, item, time and so on. Only rows that tie are needed.
+        tables: Which table each of those rows is from.
+        num_events: How many rows there are in all.
+    """
+    # Where a log was cut in the middle of a day, a true repeat may fall on either side.
+    if (count := copies_across(keys, tables).sum()) > num_events / 1000:
+        raise ValueError(
+            f"The tables overlap: {count:,} rows have the user, item and time of a row in an "
+            "earlier table. Keep one of each with `drop_duplicates=True`."
+        )
+    if (count := np.count_nonzero(count_earlier(*keys))) <= num_events / 100:
+        return []
+    return [
+        f"{count:,} of {num_events:,} events repeat another's user, item and time. If they are "
+        "copies or quantities, the figures will be too high; use `drop_duplicates=True`."
+    ]
+
+
+def held_out_copies(log: EventLog, parts: NDArray[np.int8]) -> Marks:
+    """Mark the events of a ready split that an earlier part has too."""
+    owners = log.owners
+    if log.times is not None:
+        return copies_across((owners, log.item_ids, log.times), parts)
+
+    def count_before(part: int) -> NDArray[np.int64]:
+        return np.diff(offsets_of(parts < part)[log.offsets])
+
+    # Without times, a copy shows only as a part that starts with its user's whole past.
+    is_copy = np.zeros(len(log), bool)
+    for part in np.unique(parts)[1:]:
+        for past in {0, part - 1}:  # All that is before it, or the part before it alone.
+            starts, ends, limits = (count_before(bound) for bound in (past, part, part + 1))
+            lengths = ends - starts
+            lengths[(lengths < 2) | (ends + lengths > limits)] = 0
+            users, places = owners_and_places(lengths)
+            originals = log.offsets[users] + starts[users] + places
+            echoes = originals + lengths[users]
+            is_unlike = log.item_ids[originals] != log.item_ids[echoes]
+            differs = np.bincount(users, is_unlike, len(lengths))
+            is_copy[echoes[differs[users] == 0]] = True
+    return is_copy
