@@ -1,13 +1,11 @@
-"""RecTools' SASRec at the papers' size, one epoch a turn. Runs in the peer's environment."""
+"""RecTools' SASRec, one epoch a turn. Runs in the peer's environment."""
 
 import sys
 from typing import Any
 
-import pandas as pd
-from pytorch_lightning import Callback, Trainer
-from rectools.dataset import Dataset
-from rectools.models import SASRecModel
+from pytorch_lightning import Callback
 
+from benchmarks.rectools_model import make_sasrec, read_dataset
 from benchmarks.turns import Turns
 
 
@@ -19,29 +17,6 @@ class TakeTurns(Callback, Turns):
         self.end()
 
 
-def make_trainer(**_: Any) -> Trainer:
-    return Trainer(
-        max_epochs=-1,
-        accelerator="cpu",
-        callbacks=[TakeTurns()],
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )
-
-
 events_file, loss, batch_size = sys.argv[1:]
-events = pd.read_csv(events_file, header=0, names=["user_id", "item_id", "datetime"])
-events = events.assign(datetime=pd.to_datetime(events["datetime"], unit="s"), weight=1.0)
-SASRecModel(
-    n_factors=64,
-    n_blocks=2,
-    n_heads=2,
-    session_max_len=50,
-    dropout_rate=0.5,
-    loss=loss,
-    n_negatives=1,
-    batch_size=int(batch_size),
-    get_trainer_func=make_trainer,
-).fit(Dataset.construct(events))
+model = make_sasrec(loss, int(batch_size), max_epochs=-1, callbacks=[TakeTurns()])
+model.fit(read_dataset(events_file))

@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -87,3 +88,11 @@ def job(label: str, total: int) -> Iterator[Callable[[int], None]]:
         display.remove_task(task)
         if is_outermost:
             display.stop()
+
+
+def quiet_tensorflow() -> None:
+    """Have TensorFlow print only errors. Call this before it is imported."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # oneDNN's operations announce themselves at any level, and ours are too small to gain by them.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)

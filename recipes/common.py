@@ -1,13 +1,14 @@
 """What the recipes share: their flags, reading a log, training on next items, and the results."""
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Before TensorFlow loads, or it chatters.
+from kseqrec.progress import quiet_tensorflow
+
+quiet_tensorflow()
 
 import keras
 import pandas as pd

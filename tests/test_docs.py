@@ -83,6 +83,13 @@ def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
     assert (tmp_path / "saved_models" / "shop" / "1" / "saved_model.pb").is_file()
 
 
+def test_the_serving_page_runs(tmp_path, monkeypatch, cycle_model):
+    monkeypatch.chdir(tmp_path)
+    reply = run_examples("docs/serving.md", model=cycle_model, kseqrec=kseqrec)["reply"]
+    assert reply["items"][0, :3].tolist() == ["sku-4", "sku-1", ""]
+    assert reply["is_popular"].tolist() == [False, True]
+
+
 def test_the_layers_page_runs(simulated):
     names = run_examples("docs/layers.md", split=simulated.leave_one_out())
     assert names["model"].output_shape == (None, 1)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from kseqrec.cli import evaluate, export, inspect, recommend, similar, train, vectors
 from kseqrec.cli.output import printable
 from kseqrec.options import as_flags
-from kseqrec.progress import show_progress
+from kseqrec.progress import quiet_tensorflow, show_progress
 
 _EXAMPLES = """\
 from a log to recommendations:
@@ -25,8 +25,7 @@ logger = logging.getLogger(__name__)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     args = _parse(sys.argv[1:] if arguments is None else arguments)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Before TensorFlow loads, or it chatters.
-    logging.getLogger("tensorflow").addFilter(_is_error)
+    quiet_tensorflow()
     with show_progress(lambda text: printable(as_flags(text))), warnings.catch_warnings():
         # Other libraries' warnings are about our code, and a user can do nothing about them.
         warnings.simplefilter("ignore")
@@ -71,7 +70,3 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         # Only a command's own parser lets files stand between flags.
         return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
     return parser.parse_args(arguments or ["--help"])
-
-
-def _is_error(record: logging.LogRecord) -> bool:
-    return record.levelno >= logging.ERROR

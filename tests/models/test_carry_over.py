@@ -31,7 +31,8 @@ def test_old_items_keep_their_scores_and_new_ones_start_among_their_relatives(me
     assert array(new.get_layer("domain_weights").factors).tolist() == pytest.approx([1, 0.7, 1.8])
     assert set(kseqrec.similar(new, ["a"], k=2)["item"]) == {"b", "c"}
     if method != "CGRec":
-        assert set(kseqrec.similar(new, ["a2"], k=2)["item"]) <= {"d", "e", "plain"}
+        a2, d, e = array(new.backbone.item_embedding.id_vectors)[NEW.encode(["a2", "d", "e"])]
+        np.testing.assert_allclose(a2, (d + e) / 2, atol=1e-6)
     assert "gone" not in new.catalog
 
 

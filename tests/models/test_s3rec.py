@@ -64,6 +64,6 @@ def test_task_weights_that_cannot_work_are_refused(weights):
 def test_fine_tuning_starts_from_the_pretrained_weights_and_is_causal(simulated):
     pretrainer = S3RecPretrainer(simulated.catalog, **SMALL)
     model = S3Rec(simulated.catalog, backbone=pretrainer.backbone)
-    assert {id(w) for w in model.trainable_weights} == {id(w) for w in pretrainer.backbone.weights}
+    assert {*map(id, model.trainable_weights)} == {*map(id, pretrainer.backbone.trainable_weights)}
     states = array(model.backbone(np.array([[2, 3, 4], [2, 3, 5]])))
     np.testing.assert_allclose(states[0, :2], states[1, :2], atol=1e-6)

@@ -21,7 +21,8 @@ def test_ev2_metrics_by_hand():
 
 @pytest.mark.parametrize("negatives", [None, 5])
 def test_ev2_an_empty_list_or_an_unknown_target_is_a_miss(negatives):
-    cases = holdout(["seen", "1"], ["unknown", "1"], ["seen", "unknown"], ["unknown", "other"])
+    has_all = [*RANKED.catalog.items, "1"]
+    cases = holdout(["seen", "1"], has_all, ["seen", "unknown"], ["unknown", "other"])
     metrics = evaluate(RANKED, cases, k=50, negatives=negatives)
     assert (metrics["hr@50"], metrics.num_targets) == (0.25, 4)
 

@@ -119,3 +119,12 @@ def test_a_verdict_on_joining_needs_more_than_the_seeds_spread(monkeypatch):
     means = pd.DataFrame({"alone": 0.5, "joined": [0.6, 0.53, 0.4], "both": 0.6})
     lines = tabulate(means, means * 0 + 0.02).splitlines()
     assert [line.split()[-2] for line in lines[-3:]] == ["better", "level", "worse"]
+
+
+def test_the_serving_recipe_asks_its_own_export(run_small, tmp_path):
+    lines = run_small("export_and_serve", "--epochs 1").splitlines()
+    shown = dict(line.split(": ", 1) for line in lines if ": [" in line)
+    assert shown["Given candidates, in order"] == shown["Next items"]
+    assert shown["Next items"].endswith(shown["Without the first two"][1:])
+    assert "With only an unknown id (is_popular=True)" in shown
+    assert (tmp_path / "saved_models" / "shop" / "compose.yaml").is_file()

@@ -1,0 +1,42 @@
+"""RecTools' SASRec at the papers' size, and its data. Runs in the peer's environment."""
+
+from typing import Any
+
+import pandas as pd
+from pytorch_lightning import Trainer
+from rectools.dataset import Dataset
+from rectools.models import SASRecModel
+
+
+def read_dataset(events_file: str) -> Dataset:
+    """Read what `peer.write_events` wrote."""
+    events = pd.read_csv(events_file, header=0, names=["user_id", "item_id", "datetime"])
+    times = pd.to_datetime(events["datetime"], unit="s")
+    return Dataset.construct(events.assign(datetime=times, weight=1.0))
+
+
+def make_sasrec(loss: str, batch_size: int, **training: Any) -> SASRecModel:
+    """`training` goes to Lightning's `Trainer`."""
+    return SASRecModel(
+        n_factors=64,
+        n_blocks=2,
+        n_heads=2,
+        session_max_len=50,
+        dropout_rate=0.5,
+        loss=loss,
+        n_negatives=1,
+        batch_size=batch_size,
+        get_trainer_func=_make_trainer,
+        get_trainer_func_kwargs=training,
+    )
+
+
+def _make_trainer(**training: Any) -> Trainer:
+    return Trainer(
+        accelerator="cpu",
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        **training,
+    )
