@@ -57,8 +57,8 @@ class Sides(ExitStack):
         )
 
 
-def take_turns(sides: Mapping[str, Side], count: int) -> pd.DataFrame:
-    """Return a row for each side and turn, with what the side measured."""
+def take_turns(sides: Mapping[str, Side], count: int, max_seconds: float = np.inf) -> pd.DataFrame:
+    """Return a row for each side and turn, with what it measured, until the time is used up."""
     for side in sides.values():
         _reply(side)  # Nothing is timed until all have finished loading.
     turns = []
@@ -66,6 +66,8 @@ def take_turns(sides: Mapping[str, Side], count: int) -> pd.DataFrame:
         for name, side in sides.items():
             print(file=side.stdin, flush=True)
             turns.append({"side": name, "turn": turn, **_reply(side)})
+        if sum(one["seconds"] for one in turns) >= max_seconds:
+            break
     return pd.DataFrame(turns)
 
 
