@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> None:
             seconds = time.perf_counter() - started
             assert model.record is not None
             report = model.record.report
-            validation = report["curve"][report["kept_epoch"] - 1]["val_ndcg@10"]
+            validation = report["validation"]["ndcg@10"]
             test = {f"test {name}": report["test"][name] for name in ("hr@10", "ndcg@10")}
             rows.append({"side": side, "seconds": seconds, "validation": validation, **test})
             print(rows[-1], flush=True)

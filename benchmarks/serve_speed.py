@@ -20,7 +20,7 @@ import kseqrec
 from benchmarks.peer import Sides, add_peer_flag, take_turns, write_events
 from benchmarks.turns import time_each
 from kseqrec.serving import LoadedExport
-from kseqrec.workflows.training import METHODS
+from kseqrec.workflows.methods import METHODS
 
 
 def beside_rectools(args: argparse.Namespace, scratch: Path) -> None:

@@ -4,7 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kseqrec import callbacks, data, datasets, layers, models, ranking, serving, workflows
+    from kseqrec import (
+        callbacks,
+        data,
+        datasets,
+        layers,
+        models,
+        ranking,
+        serving,
+        tuning,
+        workflows,
+    )
     from kseqrec.catalog import Catalog
     from kseqrec.data import read_events, read_split
     from kseqrec.models import load
@@ -12,6 +22,7 @@ if TYPE_CHECKING:
     from kseqrec.progress import show_progress
     from kseqrec.ranking import evaluate, item_vectors, recommend, score, similar, user_vectors
     from kseqrec.serving import export
+    from kseqrec.tuning import tune
     from kseqrec.workflows import train
 
 __all__ = [
@@ -35,6 +46,8 @@ __all__ = [
     "show_progress",
     "similar",
     "train",
+    "tune",
+    "tuning",
     "user_vectors",
     "workflows",
 ]
@@ -53,6 +66,7 @@ _HOMES = {
     "show_progress": "progress",
     "similar": "ranking",
     "train": "workflows",
+    "tune": "tuning",
     "user_vectors": "ranking",
 }
 

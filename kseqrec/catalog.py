@@ -1,5 +1,6 @@
 """The catalogue: the user's item ids, their indices, attributes, domains and categories."""
 
+import copy
 import hashlib
 import json
 from collections import defaultdict
@@ -8,7 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 PADDING_ID = 0
 MASK_ID = 1
@@ -34,6 +35,10 @@ class Catalog:
         categories: Each item's categories, coarsest first. Paths may differ in depth, and None
             marks a missing level.
 
+    Attributes:
+        vectors: (num_tokens, any): what `with_vectors` gave, with zeros for none. A model keeps
+            them among its weights, so a loaded model's catalogue has None.
+
     Example:
         >>> catalog = Catalog(["tea", "jam"], {"tea": ["drink", "hot"]})
         >>> catalog.encode(["tea", "unknown", "jam"]).tolist()
@@ -44,6 +49,8 @@ class Catalog:
         >>> Catalog(["tea", "jam"], categories=paths).levels[1]
         (('drinks', 'sale'), ('spreads', 'sale'))
     """
+
+    vectors: NDArray[np.float32] | None = None
 
     def __init__(
         self,
@@ -205,11 +212,27 @@ class Catalog:
         for part in parts.keys() - {"items"}:
             said = {item: v for item, v in own[part].items() if v and v != NO_DOMAIN}
             own[part] = {**parts[part], **said}
-        return type(self)(**own)
+        return self._with_own_vectors(type(self)(**own))
 
     def select(self, items: Iterable[object]) -> Self:
         """Return the catalogue of some of the items, with all that is known about them."""
-        return type(self)(**{**self._arguments(), "items": items})
+        return self._with_own_vectors(type(self)(**{**self._arguments(), "items": items}))
+
+    def with_vectors(self, items: Iterable[object], vectors: ArrayLike) -> Self:
+        """Return the catalogue with a ready-made vector, such as a text's, for each of `items`.
+
+        Each dimension is standardised and each vector given length 1, so their scale is free.
+        """
+        item_ids, given = self.encode(items), np.asarray(vectors, np.float32)
+        if given.ndim != 2 or len(given) != len(item_ids) or not np.isfinite(given).all():
+            raise ValueError(f"Give one row of finite numbers for each of {len(item_ids)} items.")
+        given = given - given.mean(axis=0, dtype=float).astype(np.float32)
+        given /= given.std(axis=0).clip(min=1e-12)
+        given /= np.linalg.norm(given, axis=1, keepdims=True).clip(min=1e-12)
+        catalog = copy.copy(self)
+        catalog.vectors = np.zeros((self.num_tokens, given.shape[1]), np.float32)
+        catalog.vectors[item_ids[item_ids != PADDING_ID]] = given[item_ids != PADDING_ID]
+        return catalog
 
     def to_json(self) -> str:
         """Return the catalogue as one string, which is how it travels in a model's config."""
@@ -219,6 +242,11 @@ class Catalog:
     def from_json(cls, text: str) -> Self:
         """Rebuild what `to_json` wrote."""
         return cls(**json.loads(text))
+
+    def _with_own_vectors(self, other: Self) -> Self:
+        if self.vectors is not None:
+            other.vectors = self.vectors[np.pad(self.encode(other.items), (FIRST_ITEM_ID, 0))]
+        return other
 
     def _arguments(self) -> dict[str, Any]:
         parts = ("attributes", "names", "domains", "categories")

@@ -45,6 +45,9 @@ class ReadOptions:
     hierarchy: Sequence[str] | None = _option(
         "items", "COL,...", "an item's categories, coarsest first, or one column of whole paths"
     )
+    item_vectors: Any = _option(
+        "vectors", "FILE", "a table of ready-made vectors, such as those of texts or images"
+    )
 
     predict: Sequence[str] | None = _option(
         "events", "TYPE,...", "the event types to predict; the others stay in the history"

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from kseqrec.cli import evaluate, export, inspect, recommend, similar, train, vectors
+from kseqrec.cli import evaluate, export, inspect, recommend, similar, train, tune, vectors
 from kseqrec.cli.output import printable
 from kseqrec.options import as_flags
 from kseqrec.progress import quiet_tensorflow, show_progress
@@ -55,7 +55,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         formatter_class=layout,
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (inspect, train, evaluate, recommend, similar, vectors, export):
+    for module in (inspect, train, tune, evaluate, recommend, similar, vectors, export):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
             help=str(module.__doc__).splitlines()[0],

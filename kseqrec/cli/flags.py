@@ -20,6 +20,7 @@ PUBLIC = "public:"
 
 _TITLES = {
     "items": "what is known about the items",
+    "vectors": "ready-made item vectors",
     "layout": "how the files are written",
     "events": "what the events mean",
     "filters": "filters (each says what it removed)",
@@ -96,7 +97,8 @@ def add_seen(parser: argparse.ArgumentParser, default: str = "as chosen in train
 
 def add_reading(parser: argparse.ArgumentParser, with_items: bool = True) -> None:
     """Add a flag for each of `ReadOptions`. One that is not given is None."""
-    titles = {name: title for name, title in _TITLES.items() if with_items or name != "items"}
+    left_out = () if with_items else ("items", "vectors")
+    titles = {name: title for name, title in _TITLES.items() if name not in left_out}
     groups = {name: parser.add_argument_group(title) for name, title in titles.items()}
     if with_items:
         groups["items"].add_argument("--items", metavar="FILE", help="a row for each item")

@@ -8,7 +8,7 @@ With --from, files are read as they were for the earlier model, unless flags say
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import kseqrec
 from kseqrec.cli import flags
@@ -22,13 +22,19 @@ USAGE = "EVENTS... --out DIR [--items FILE] [more options]"
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    meaning = "go on from this model, on a newer log"
+    parser.add_argument("--from", dest="start", metavar="DIR", help=meaning)
+    add_shared_flags(parser)
+
+
+def add_shared_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `tune` has too."""
     flags.add_events(parser)
     add = parser.add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="for model.keras and the report")
     add("--overwrite", action="store_true", help="replace a model that is already there")
-    methods = ["sasrec", "s3rec", "cl4srec", "cgrec"]
-    add("--model", type=str.lower, choices=methods, help="default: sasrec")
-    add("--from", dest="start", metavar="DIR", help="go on from this model, on a newer log")
+    methods = ["kseqrec", "sasrec", "s3rec", "cl4srec", "cgrec"]
+    add("--model", type=str.lower, choices=methods, help="default: kseqrec")
     add("--epochs", metavar="N", type=flags.at_least_one, help="at most; default: up to 40")
     add("--no-refit", action="store_true", help="save the model as it was tested")
     flags.add_seen(parser, "left out if under a tenth of training events are repeats")
@@ -44,19 +50,19 @@ def run(args: argparse.Namespace) -> None:
     earlier = None if args.start is None else kseqrec.load(args.start)
     if earlier is not None and args.items and args.all_items is None:
         args.all_items = True
-    data = _read(args, earlier)  # Early, so that a mistake shows before TensorFlow loads.
-    model = kseqrec.train(
-        data,
-        args.out,
-        model=args.model,
-        start_from=earlier,
-        epochs=args.epochs,
-        split=args.split,
-        refit=not args.no_refit,
-        exclude_seen=args.exclude_seen,
-        seed=args.seed or 0,
-        overwrite=args.overwrite,
-    )
+    data = read(args, earlier)  # Early, so that a mistake shows before TensorFlow loads.
+    show_result(kseqrec.train(data, args.out, start_from=earlier, **shared_options(args)), args.out)
+
+
+def shared_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return what those flags say, as keyword arguments."""
+    names = ("model", "epochs", "split", "exclude_seen", "overwrite")
+    options = {name: getattr(args, name) for name in names}
+    return {**options, "refit": not args.no_refit, "seed": args.seed or 0}
+
+
+def show_result(model: "Task", out: Path) -> None:
+    """Print the test's figures and its verdict."""
     assert model.record is not None
     report = model.record.report
     if report["comparison"]:
@@ -65,10 +71,11 @@ def run(args: argparse.Namespace) -> None:
             [(f"{report['split']['scored_targets']:,} test targets", "HR@10   NDCG@10"), *rows]
         )
     print(f"\n{report['verdict']['text']}\n{report['figures_describe']}")
-    print(f"The model is in {args.out}. Open {args.out / 'report.html'} in a browser.")
+    print(f"The model is in {out}. Open {out / 'report.html'} in a browser.")
 
 
-def _read(args: argparse.Namespace, earlier: "Task | None") -> "EventLog | Split":
+def read(args: argparse.Namespace, earlier: "Task | None" = None) -> "EventLog | Split":
+    """Read the log, or its ready-split parts."""
     if args.test:
         inherited = {} if earlier is None else flags.inherited_options(earlier, args)
         options = inherited | flags.reading_options(args)

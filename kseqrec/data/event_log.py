@@ -1,9 +1,9 @@
 """Who took which item when, as one history for each user."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from kseqrec.data.splits import Split
     from kseqrec.data.times import Moment
     from kseqrec.layers import SequenceAugmenter
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -184,6 +186,8 @@ class EventLog:
 
     def with_catalog(self, catalog: Catalog) -> Self:
         """Index the log by another catalogue, by id. Events of items that it lacks are skipped."""
+        if catalog is self.catalog:
+            return self
         if catalog.fingerprint == self.catalog.fingerprint:
             return replace(self, catalog=catalog)
         item_ids = catalog.translate(self.item_ids, self.catalog)
@@ -228,9 +232,19 @@ class EventLog:
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
         self.require_targets()
-        rows = pack(self.item_ids, self.offsets, max_length, packed, self.taken_ids)
+        rows = self.once(_rows, max_length, packed)
         dataset = batch_rows(rows, self.catalog, batch_size, shuffle, seed)
-        return dataset if augment is None else dataset.map(augment.augment)
+        dataset = dataset if augment is None else dataset.map(augment.augment)
+        dataset.log = self  # For a model that also counts events.
+        return dataset
+
+    def once(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """Return `work(log, *arguments)`. The newest result is kept, for a search's next trial."""
+        kept = vars(self).setdefault("_results", {})
+        if work not in kept or kept[work][0] != arguments:
+            kept[work] = arguments, work(self, *arguments)
+        result: _Result = kept[work][1]
+        return result
 
     def require_targets(self) -> None:
         """Refuse a log from which no next item can be learned."""
@@ -246,3 +260,7 @@ class EventLog:
     def _take(self, events: NDArray[Any]) -> Self:
         columns = {name: getattr(self, name) for name in ("item_ids", "times", "is_target")}
         return replace(self, **{n: v[events] for n, v in columns.items() if v is not None})
+
+
+def _rows(log: EventLog, max_length: int, packed: bool) -> dict[str, Indices]:
+    return pack(log.item_ids, log.offsets, max_length, packed, log.taken_ids)

@@ -18,6 +18,7 @@ from kseqrec.data.event_log import EventLog, Origin
 from kseqrec.data.event_tables import EventTables
 from kseqrec.data.filters import Selection
 from kseqrec.data.item_table import attributes_in, names_in, read_items, require_overlap
+from kseqrec.data.item_vectors import add_vectors
 from kseqrec.data.ordering import order_events
 from kseqrec.data.ragged import offsets_of
 from kseqrec.data.splits import TEST, TRAIN, VALIDATION, Split, split_as_given
@@ -210,4 +211,5 @@ def _catalog(
         parts["domains"] = domains_in(described, options.domain, known)
     if options.hierarchy:
         parts["categories"] = categories_in(described, options.hierarchy)
-    return Catalog(known, **parts)
+    catalog, vectors = Catalog(known, **parts), options.item_vectors
+    return catalog if vectors is None else add_vectors(catalog, vectors, options)

@@ -43,6 +43,11 @@ class Split:
         """The whole log."""
         return self.test.log
 
+    def without_test(self) -> Holdout:
+        """Return the validation targets, in a log that has no test event."""
+        is_kept = self.parts != TEST
+        return Holdout(self.log.keep_events(is_kept), offsets_of(is_kept)[self.validation.events])
+
 
 def split_by(log: EventLog, parts: NDArray[Any], kind: Kind, description: str) -> Split:
     """Split a log by each event's part. Within a history, parts must never fall."""

@@ -1,4 +1,4 @@
-"""Item vectors, from ids, attributes and categories."""
+"""Item vectors, from ids, attributes, categories and ready-made vectors."""
 
 import math
 from typing import Any
@@ -24,6 +24,8 @@ class ItemEmbedding(Layer):
         use_categories: Whether to add a vector for each level of an item's path, its domain's too.
         score_ids_only: Whether items are scored by their own vectors alone, so that attributes and
             categories are only read.
+        vector_dim: The width of the ready-made vectors, which stay fixed and are added through a
+            learned projection. By default that of `catalog.vectors`; 0 leaves them out.
 
     Example:
         >>> catalog = Catalog(["tea", "jam"], {"tea": ["drink", "hot"]})
@@ -31,7 +33,14 @@ class ItemEmbedding(Layer):
         (1, 1, 8)
     """
 
-    config_keys = ("catalog", "hidden_dim", "use_attributes", "use_categories", "score_ids_only")
+    config_keys = (
+        "catalog",
+        "hidden_dim",
+        "use_attributes",
+        "use_categories",
+        "score_ids_only",
+        "vector_dim",
+    )
 
     def __init__(
         self,
@@ -40,6 +49,7 @@ class ItemEmbedding(Layer):
         use_attributes: bool = True,
         use_categories: bool = False,
         score_ids_only: bool = False,
+        vector_dim: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -60,6 +70,19 @@ class ItemEmbedding(Layer):
             self.category_vectors = self._add_vectors(
                 "category_vectors", sum(map(len, catalog.levels)) + 1
             )
+        given_dim = 0 if catalog.vectors is None else catalog.vectors.shape[1]
+        self.vector_dim = given_dim if vector_dim is None else vector_dim
+        if self.vector_dim:
+            if given_dim not in (0, self.vector_dim):
+                raise ValueError(
+                    f"The model reads item vectors of {self.vector_dim} numbers, but these have "
+                    f"{given_dim}. Make them as before, or train anew."
+                )
+            shape = (catalog.num_tokens, self.vector_dim)
+            self.given_vectors = self.add_weight(shape, "zeros", trainable=False, name="given")
+            if given_dim:
+                self.given_vectors.assign(catalog.vectors)
+            self.projection = self._add_vectors("projection", self.vector_dim)
         self.built = True
 
     def call(self, item_ids: Tensor, ids_only: bool = False) -> Tensor:
@@ -77,6 +100,8 @@ class ItemEmbedding(Layer):
         if self.use_categories:
             category_ids = ops.take(self.catalog.category_ids, item_ids, axis=0)
             vectors += _add_up(self.category_vectors, category_ids)
+        if self.vector_dim:
+            vectors += self._project(ops.take(self.given_vectors, item_ids, axis=0))
         return vectors
 
     def embed_together(self, target_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,6 +120,8 @@ class ItemEmbedding(Layer):
             vectors = self._table_with_attributes()
         if self.use_categories:
             vectors += _add_up(self.category_vectors, self.catalog.category_ids)
+        if self.vector_dim:
+            vectors += self._project(self.given_vectors)
         return vectors
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -102,6 +129,10 @@ class ItemEmbedding(Layer):
 
     def compute_output_shape(self, item_ids_shape: Shape) -> Shape:
         return (*item_ids_shape, self.hidden_dim)
+
+    def _project(self, given: Tensor) -> Tensor:
+        # Adam moves all of a column's weights at once, so a wide projection would outrun the rest.
+        return ops.matmul(given, self.projection) * min(1.0, 4 / self.vector_dim**0.5)
 
     def _table_with_attributes(self) -> Tensor:
         owners, columns = np.nonzero(self.catalog.attribute_ids)

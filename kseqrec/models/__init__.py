@@ -4,6 +4,7 @@ from kseqrec.models.backbone import Backbone
 from kseqrec.models.carry_over import carry_over
 from kseqrec.models.cgrec import CGRec
 from kseqrec.models.cl4srec import CL4SRec, two_views
+from kseqrec.models.kseqrec import KSeqRec
 from kseqrec.models.optimizer import make_optimizer
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
@@ -13,6 +14,7 @@ __all__ = [
     "Backbone",
     "CGRec",
     "CL4SRec",
+    "KSeqRec",
     "S3Rec",
     "S3RecPretrainer",
     "SASRec",

@@ -16,10 +16,11 @@ from kseqrec.layers.segments import segment_ids_of
 Preset = Literal["paper"] | None
 
 # Noise on the item vectors is what keeps a model from memorising rare items.
-_DROPOUT = {"dropout": 0.3, "input_dropout": 0.6}
+DROPOUT = {"dropout": 0.3, "input_dropout": 0.6}
 _PAPER = {
     "dropout": 0.5,
     "use_attributes": False,
+    "vector_dim": 0,
     "positions": "learned",
     "norm_first": False,
 }
@@ -101,7 +102,7 @@ class Backbone(Layer):
         check_preset(preset)
         settings: dict[str, Any] = {**(_PAPER if preset else {}), **architecture}
         if "dropout" not in settings:
-            settings = {**_DROPOUT, **settings}
+            settings = {**DROPOUT, **settings}
         embedding = {key: settings.pop(key) for key in ItemEmbedding.config_keys if key in settings}
         return cls(ItemEmbedding(catalog, **embedding), TransformerEncoder(**settings))
 

@@ -10,9 +10,11 @@ from keras import ops
 from numpy.typing import NDArray
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.data.links import labels_of
 from kseqrec.layers import DomainWeights, HierarchicalPredictor, ItemEmbedding, MIMHead
 from kseqrec.layers.common import Tensor
 from kseqrec.models.backbone import Backbone
+from kseqrec.models.kseqrec import KSeqRec
 from kseqrec.models.method import Method
 
 _HEADS = (HierarchicalPredictor, MIMHead)
@@ -47,7 +49,25 @@ def carry_over(model: _Model, catalog: Catalog) -> _Model:
         # A predictor for a tree of another depth starts anew.
         elif isinstance(layer, _HEADS) and len(layer.weights) == len(source.weights):
             layer.set_weights(source.get_weights())
+    if isinstance(model, KSeqRec) and isinstance(copy, KSeqRec):
+        _carry_counts(model, copy)
     return copy
+
+
+def _carry_counts(model: KSeqRec, copy: KSeqRec) -> None:
+    """A new item has no counts yet, and links to an item that is gone lead to padding."""
+    old, new = model.counts, copy.counts
+    sources = np.pad(model.catalog.encode(copy.catalog.items), (FIRST_ITEM_ID, 0))
+    new.term_weights.assign(old.term_weights)
+    new.item_terms.assign(ops.convert_to_numpy(old.item_terms)[sources])
+    link_ids = copy.catalog.translate(ops.convert_to_numpy(old.link_ids), model.catalog)
+    strengths = ops.convert_to_numpy(old.link_strengths)
+    for table, values in ((new.link_ids, link_ids), (new.link_strengths, strengths)):
+        kinds = zip(np.hsplit(values, np.cumsum(old.widths)[:-1]), new.widths, strict=True)
+        fitted = [
+            np.pad(kind, [(0, 0), (0, max(n - kind.shape[1], 0))])[:, :n] for kind, n in kinds
+        ]
+        table.assign(np.hstack(fitted)[sources])
 
 
 def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
@@ -58,9 +78,10 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
         old.use_attributes or not earlier.attributes,
         old.use_categories,
         old.score_ids_only,
+        old.vector_dim or (None if earlier.vectors is None else 0),
         dtype=old.dtype_policy,
     )
-    for weight in items.weights:
+    for weight in items.trainable_weights:
         weight.assign(ops.zeros_like(weight))  # A new label says nothing until it is learned.
     if items.use_attributes and old.use_attributes:
         tables = old.attribute_vectors, items.attribute_vectors
@@ -78,6 +99,10 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
             f"The model knows none of these items. Its ids are spelled like "
             f"{list(earlier.items[:3])}, and these like {list(catalog.items[:3])}."
         )
+    if old.vector_dim:
+        items.projection.assign(old.projection)
+        given, before = (ops.convert_to_numpy(one.given_vectors) for one in (items, old))
+        items.given_vectors.assign(np.where(given.any(axis=1)[:, None], given, before[sources]))
     if is_new.any():
         vectors[is_new] = _mean_of_relatives(catalog, vectors, is_old, is_new)
     items.id_vectors.assign(vectors)
@@ -88,14 +113,7 @@ def _mean_of_relatives(
     catalog: Catalog, vectors: NDArray[Any], is_old: NDArray[np.bool_], is_new: NDArray[np.bool_]
 ) -> NDArray[Any]:
     """Average, over a new item's labels, the old items with that label. Rare labels say more."""
-    from scipy import sparse
-
-    categories = catalog.category_ids + len(catalog.attributes) * (catalog.category_ids > 0)
-    label_ids = np.concatenate([catalog.attribute_ids, categories], axis=1)
-    cells = np.nonzero(label_ids)
-    shape = (catalog.num_tokens, label_ids.max(initial=0) + 1)
-    labels = sparse.csr_array((np.ones(len(cells[0])), (cells[0], label_ids[cells])), shape)
-
+    labels = labels_of(catalog)
     sizes = labels[is_old].sum(axis=0).clip(min=1)
     means = labels[is_old].T @ vectors[is_old] / sizes[:, None]
     weights = labels[is_new] * (np.log1p(is_old.sum() / sizes) * means.any(axis=1))

@@ -1,6 +1,7 @@
 """The one ranking path, and what is built on it: metrics, recommendations and baselines."""
 
 from kseqrec.ranking.baselines import OwnItems, Popularity, Successors
+from kseqrec.ranking.blending import fit_blend
 from kseqrec.ranking.evaluation import NothingToEvaluate, evaluate
 from kseqrec.ranking.metrics import Metrics
 from kseqrec.ranking.recommendation import recommend, score, similar
@@ -15,6 +16,7 @@ __all__ = [
     "Scorer",
     "Successors",
     "evaluate",
+    "fit_blend",
     "item_vectors",
     "recommend",
     "score",

@@ -9,7 +9,7 @@ from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
 from kseqrec.data.ragged import offsets_of
 from kseqrec.layers.common import Tensor
-from kseqrec.ranking.scorer import Bonuses, owners_and_ages, owners_of, spans_of
+from kseqrec.layers.lists import Bonuses, owners_and_ages, owners_of, spans_of
 
 
 class Popularity:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
 from kseqrec.data.ragged import Offsets, offsets_of
+from kseqrec.layers.lists import Lists
 from kseqrec.progress import job
 from kseqrec.ranking.pool import Pool
-from kseqrec.ranking.scorer import Lists, Recommender, queries_of
+from kseqrec.ranking.scorer import Recommender, queries_of
 from kseqrec.ranking.top_k import most_similar, top_k
 from kseqrec.ranking.tracing import run_traced
 
@@ -36,11 +37,11 @@ def rank(
     batch_size: int | None = None,
 ) -> Best:
     """Return `top_k` for each user or target. All indices are those of the model's catalogue."""
-    log, owners, lengths = _known_histories(histories, model.backbone.catalog)
-    best = _room_for(len(lengths), k, model.backbone.catalog)
-    pool, width = Pool.of(model.backbone).limited_to(pool_ids), np.array(best[0].shape[1], np.int32)
-    for rows in _blocks(lengths, batch_size or _block_size(pool)):
-        block = log.heads(owners[rows], lengths[rows])
+    num_rows = len(histories.users if isinstance(histories, EventLog) else histories)
+    best = _room_for(num_rows, k, catalog := model.backbone.catalog)
+    pool, width = Pool.of(model).limited_to(pool_ids), np.array(best[0].shape[1], np.int32)
+    size = batch_size or block_size(pool.vectors.shape[0])
+    for rows, block in history_blocks(histories, catalog, size):
         lists = Lists(block.item_ids, block.lengths.astype(np.int32))
         seen = (Lists(block.taken_ids, lists.lengths),) if exclude_seen else ()
         queries = run_traced(queries_of, model, lists)
@@ -52,24 +53,33 @@ def rank(
 def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indices | None) -> Best:
     """Return `most_similar` for each item."""
     best = _room_for(len(item_ids), k, model.backbone.catalog)
-    pool = (whole := Pool.of(model.backbone)).limited_to(pool_ids)
-    for rows in _blocks(item_ids, _block_size(pool)):
+    pool = (whole := Pool.of(model)).limited_to(pool_ids)
+    for rows in _blocks(item_ids, block_size(pool.vectors.shape[0])):
         _fill(best, rows, most_similar(whole, pool, item_ids[rows], best[0].shape[1]))
     return best
 
 
 def encode_histories(model: Recommender, log: EventLog) -> NDArray[np.float32]:
     """Return `queries_of` each user of a log in the model's catalogue."""
-    lengths = log.lengths
-    queries = np.zeros((len(lengths), model.backbone.item_vectors().shape[1]), np.float32)
-    for rows in _blocks(lengths, _MAX_BLOCK):
-        lists = Lists(log.heads(rows, lengths[rows]).item_ids, lengths[rows].astype(np.int32))
+    queries = np.zeros((len(log.users), model.backbone.item_vectors().shape[1]), np.float32)
+    for rows, block in history_blocks(log, log.catalog, _MAX_BLOCK):
+        lists = Lists(block.item_ids, block.lengths.astype(np.int32))
         queries[rows] = ops.convert_to_numpy(run_traced(queries_of, model, lists))
     return queries
 
 
-def _block_size(pool: Pool) -> int:
-    return int(np.clip(_BLOCK_SCORES // pool.vectors.shape[0], _MIN_BLOCK, _MAX_BLOCK))
+def block_size(num_items: int) -> int:
+    """Return how many rows of that many scores to hold at a time."""
+    return int(np.clip(_BLOCK_SCORES // num_items, _MIN_BLOCK, _MAX_BLOCK))
+
+
+def history_blocks(
+    histories: EventLog | Holdout, catalog: Catalog, size: int
+) -> Iterator[tuple[Offsets, EventLog]]:
+    """Yield the numbers of some users or targets, and their histories of the catalogue's items."""
+    log, owners, lengths = _known_histories(histories, catalog)
+    for rows in _blocks(lengths, size):
+        yield rows, log.heads(owners[rows], lengths[rows])
 
 
 def _blocks(keys: NDArray[Any], size: int) -> Iterator[Offsets]:

@@ -10,8 +10,9 @@ from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID
 from kseqrec.layers.common import Tensor
+from kseqrec.layers.lists import Lists, owners_of
 from kseqrec.ranking.pool import Pool
-from kseqrec.ranking.scorer import Lists, Recommender, owners_of
+from kseqrec.ranking.scorer import Recommender
 
 _NEVER = float("-inf")
 
@@ -28,7 +29,7 @@ def top_k(
     """Return each history's next items. An empty history gets the popular ones.
 
     Args:
-        model: Asked only for its backbone's `bonuses`.
+        model: Asked only for its `bonuses`.
         pool: The items to score.
         queries: From `queries_of` the histories.
         histories: Whole, however long.
@@ -38,8 +39,10 @@ def top_k(
             that allows nothing holds padding.
     """
     scores = ops.matmul(queries, ops.transpose(pool.vectors))
-    if hasattr(model.backbone, "bonuses"):
-        rows, item_ids, bonuses = model.backbone.bonuses(*histories)
+    if pool.biases is not None:
+        scores += pool.biases
+    if hasattr(model, "bonuses"):
+        rows, item_ids, bonuses = model.bonuses(*histories)
         cells = ops.stack([rows, pool.places_of(item_ids)], axis=1)
         scores = ops.scatter_update(scores, cells, bonuses, reduction="add")
 

@@ -23,11 +23,12 @@ def run_traced(function: Callable[..., Any], model: Recommender, *tensors: Any) 
     def spec_of(tensor: Any) -> tf.TensorSpec | None:
         return None if tensor is None else tf.TensorSpec([None] * len(tensor.shape), tensor.dtype)
 
-    specs, head = tf.nest.map_structure(spec_of, tensors), head_of(model)
-    # A head's layer refers to the backbone, so holding it here would keep both alive.
-    weak_head = weakref.WeakMethod(head) if inspect.ismethod(head) else weakref.ref(head)
+    specs = tf.nest.map_structure(spec_of, tensors)
+    # Models may share a backbone. Their own parts refer to it, and would keep it alive here.
+    parts = filter(None, (head_of(model), getattr(model, "bonuses", None)))
+    own = [weakref.WeakMethod(p) if inspect.ismethod(p) else weakref.ref(p) for p in parts]
     graphs = _graphs.setdefault(model.backbone, {})
-    if (kind := (function, weak_head, specs)) not in graphs:
+    if (kind := (function, *own, specs)) not in graphs:
         traced = tf.function(partial(function, model), autograph=False)
         graphs[kind] = traced.get_concrete_function(*specs)
     return graphs[kind](*tensors)

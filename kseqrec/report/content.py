@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kseqrec.catalog import PADDING_ID, Indices
 from kseqrec.data import Holdout, Split, summarize
 from kseqrec.data.splits import TEST
-from kseqrec.models import CGRec, Task
+from kseqrec.models import CGRec, KSeqRec, Task
 from kseqrec.ranking import Metrics, OwnItems, Popularity, Successors, evaluate
 from kseqrec.ranking.evaluation import affordable
 from kseqrec.ranking.intervals import difference_interval, mean_interval
@@ -67,9 +67,7 @@ def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
     return {"verdict": judge(content["comparison"], len(test)), **content}
 
 
-def describe_training(
-    model: Task, curve: list[dict[str, float]], epoch: int, refit: bool, seen: str, seed: int
-) -> Content:
+def describe_training(model: Task, refit: bool) -> Content:
     """Say how the saved model came about, and how it relates to the tested one."""
     content: Content = {
         "refit": refit,
@@ -79,11 +77,9 @@ def describe_training(
             if refit
             else "The figures describe the saved model, which has not learned from held-out events."
         ),
-        "seen_items": seen,
-        "seed": seed,
-        "kept_epoch": epoch,
-        "curve": curve,
     }
+    if isinstance(model, KSeqRec):
+        content["blend"] = model.blend
     if isinstance(model, CGRec):
         domains = model.catalog.domains
         weights = ops.convert_to_numpy(model.get_layer("domain_weights").factors) if domains else []

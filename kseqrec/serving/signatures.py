@@ -8,8 +8,9 @@ import keras
 import tensorflow as tf
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
+from kseqrec.layers.lists import Lists, owners_of
 from kseqrec.ranking.pool import Pool
-from kseqrec.ranking.scorer import Lists, Recommender, owners_of, queries_of
+from kseqrec.ranking.scorer import Recommender, queries_of
 from kseqrec.ranking.top_k import most_similar, top_k
 from kseqrec.serving.wire import MAX_K, SEPARATOR, Groups, Ids, require, spec_of, within_limits
 
@@ -22,7 +23,7 @@ class Signatures:
     """Each method in `NAMES` is one signature, and its arguments are the request's fields."""
 
     def __init__(self, model: Recommender, exclude_seen: bool, stock: Indices | None) -> None:
-        catalog, whole = model.backbone.catalog, Pool.of(model.backbone)
+        catalog, whole = model.backbone.catalog, Pool.of(model)
         self._model, self._exclude_seen = model, exclude_seen
         self._ids = Ids(catalog)
         self._domains = Groups({d: catalog.encode(catalog.items_in(d)) for d in catalog.domains})

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data.ragged import offsets_of
-from kseqrec.ranking.scorer import Lists, spans_of
+from kseqrec.layers.lists import Lists, spans_of
 
 SEPARATOR = "\t"
 # A request's scores are rows times items, and its reply rows times the largest k.

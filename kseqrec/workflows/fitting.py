@@ -1,22 +1,47 @@
-"""One run of `fit`, with settings that follow from the size of the log."""
+"""Runs of `fit`, with settings that follow from the size of the log."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 
-from kseqrec.callbacks import ShapleyReweighter
-from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.data import EventLog
-from kseqrec.models import CGRec, Task, make_optimizer
+from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
+from kseqrec.data import EventLog, Holdout
+from kseqrec.models import CGRec, KSeqRec, Task, make_optimizer
+from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
 from kseqrec.progress import job
+from kseqrec.ranking import evaluate, fit_blend
 
+Run = dict[str, Any]  # The entries of report.json that say how training went.
 Curve = list[dict[str, float]]
 
 _MIN_EVENTS_FOR_XLA = 1_500_000
+_VALIDATIONS = 10
+_VALIDATION_TARGETS = 10_000
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how hard a model trains."""
+
+    OPTIMIZER: ClassVar = ("learning_rate", "weight_decay")
+
+    epochs: int
+    seed: int
+    learning_rate: float = LEARNING_RATE
+    weight_decay: float = WEIGHT_DECAY
+
+    @property
+    def optimizer(self) -> dict[str, Any]:
+        """The keyword arguments of `make_optimizer`."""
+        return {name: getattr(self, name) for name in self.OPTIMIZER}
 
 
 def batch_size_for(log: EventLog) -> int:
@@ -29,22 +54,60 @@ def epochs_for(log: EventLog) -> int:
     return min(max(40_000_000 // len(log), 4), 40)
 
 
+def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:
+    """An item that nobody could take yet would only be pushed down, so it joins afterwards."""
+    catalog = log.catalog
+    is_trained = np.bincount(log.item_ids, minlength=catalog.num_tokens) > 0
+    if earlier is not None:
+        is_trained[catalog.encode(earlier.items)] = True
+    items = catalog.decode(FIRST_ITEM_ID + np.flatnonzero(is_trained[FIRST_ITEM_ID:]))
+    return catalog if len(items) == len(catalog) else catalog.select(items)
+
+
+def fit_best(
+    model: Task,
+    train: EventLog,
+    validation: Holdout,
+    schedule: Schedule,
+    exclude_seen: bool,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+) -> Run:
+    """Train, and leave the model as it did best on the validation targets."""
+    run: Run = {"seed": schedule.seed, "optimizer": schedule.optimizer, "validation": {}}
+    if not len(validation):
+        logger.info("There are no validation targets, so all %d epochs run.", schedule.epochs)
+        curve = fit(model, train, schedule, "Training", callbacks)
+        return run | {"curve": curve, "kept_epoch": len(curve)}
+    validate = RankingMetrics(
+        validation := validation.sample(_VALIDATION_TARGETS),
+        every=math.ceil(schedule.epochs / _VALIDATIONS),
+        patience=max(schedule.epochs // 2, 2),  # The figure often stalls, then rises at the end.
+        exclude_seen=exclude_seen,
+    )
+    curve = fit(model, train, schedule, "Training", [validate, *callbacks])
+    if isinstance(model, KSeqRec):
+        fit_blend(model, validation, exclude_seen)
+    run["validation"] = dict(evaluate(model, validation, exclude_seen=exclude_seen))
+    return run | {"curve": curve, "kept_epoch": validate.best_epoch or len(curve)}
+
+
 def fit(
     model: Task,
     log: EventLog,
-    epochs: int,
-    seed: int,
+    schedule: Schedule,
     label: str,
     callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Curve:
     """Train for a whole learning-rate schedule, and return each epoch's figures."""
+    epochs, seed = schedule.epochs, schedule.seed
     log, batch_size = log.with_catalog(model.catalog), batch_size_for(log)
     dataset = log.to_dataset(batch_size, model.backbone.max_length, seed=seed)
     steps = epochs * len(dataset)
     if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
         callbacks = [*callbacks, ShapleyReweighter(log, batch_size, seed=seed)]
+    optimizer = make_optimizer(steps, **schedule.optimizer)
     # A short run is over before XLA would have compiled it.
-    model.compile(make_optimizer(steps), jit_compile=epochs * len(log) > _MIN_EVENTS_FOR_XLA)
+    model.compile(optimizer, jit_compile=epochs * len(log) > _MIN_EVENTS_FOR_XLA)
     with job(label, steps) as report:
         watcher = _Watcher(label, report)
         model.fit(dataset, epochs=epochs, callbacks=[*callbacks, watcher], verbose=0)

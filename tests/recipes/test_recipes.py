@@ -128,3 +128,8 @@ def test_the_serving_recipe_asks_its_own_export(run_small, tmp_path):
     assert shown["Next items"].endswith(shown["Without the first two"][1:])
     assert "With only an unknown id (is_popular=True)" in shown
     assert (tmp_path / "saved_models" / "shop" / "compose.yaml").is_file()
+
+
+def test_the_tuning_recipe_searches_its_own_setting_too(run_small, tmp_path):
+    assert "activation" in run_small("tune", "--epochs 1 --max-trials 1")
+    assert kseqrec.load(tmp_path / "saved_models" / "tuned").record.report["refit"]

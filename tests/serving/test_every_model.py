@@ -9,7 +9,7 @@ import pytest
 import kseqrec
 from kseqrec.serving import LoadedExport
 from kseqrec.serving.check import operations_in
-from kseqrec.workflows.training import METHODS
+from kseqrec.workflows.methods import METHODS
 from tests.helpers import SMALL, ask_without_keras, run_python, running_eagerly
 
 HISTORIES = [["e"], [*"abcde"], [*"ab"] + ["c"] * 9]

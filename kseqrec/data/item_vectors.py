@@ -1,0 +1,89 @@
+"""Ready-made item vectors, such as text or image embeddings, from a table."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kseqrec.catalog import Catalog
+from kseqrec.data.cells import as_text
+from kseqrec.data.delimited import NoHeader
+from kseqrec.data.item_table import id_column_of, open_items, require_overlap
+from kseqrec.data.tables import Source, is_path, naming
+from kseqrec.options import ReadOptions
+
+_FORMS = (
+    "Give a table with an 'item' column, and either one column of lists such as [0.1, -2] or a "
+    "column for each number."
+)
+_NUMBER = r"[^\s,\[\]]+"
+
+logger = logging.getLogger(__name__)
+
+
+def add_vectors(catalog: Catalog, source: Source, options: ReadOptions) -> Catalog:
+    """Return the catalogue with the table's vectors. An item may have none."""
+    with naming(source):
+        if is_path(source) and Path(source).suffix.lower() in (".npy", ".npz", ".pt", ".pkl"):
+            raise ValueError(f"This kind of file does not say which item a row is. {_FORMS}")
+        try:
+            table = open_items(source, ReadOptions(item=options.item, encoding=options.encoding))
+        except NoHeader:
+            raise ValueError(f"No header names the item column. {_FORMS}") from None
+        id_column = id_column_of(table.columns, options)
+        # A column without a name is a row number that pandas wrote.
+        rows = table.read([name for name in table.columns if name != ""])
+        ids = as_text(rows.pop(id_column)).dropna()
+        require_overlap(pd.Index(ids), list(catalog.items))
+        rows = rows.loc[ids.index[ids.isin(catalog.items)]]
+        rows = rows[rows.ne("").where(rows.notna(), False).any(axis=1)] if _is_text(rows) else rows
+        vectors = _numbers(rows := rows.dropna(how="all"), table.unit)
+        ids = ids.loc[rows.index]
+        firsts = np.unique(ids.to_numpy(str), return_index=True, return_inverse=True)[1:]
+        for row in np.flatnonzero((vectors != vectors[firsts[0][firsts[1]]]).any(axis=1))[:1]:
+            raise ValueError(
+                f"{table.unit} {ids.index[row]} gives {ids.iloc[row]!r} a second vector. Keep one."
+            )
+    logger.info(
+        f"{ids.nunique():,} of {len(catalog):,} items have a vector of {vectors.shape[1]} numbers."
+    )
+    return catalog.with_vectors(ids, vectors)
+
+
+def _is_text(rows: pd.DataFrame) -> bool:
+    return all(kind == "str" for kind in rows.dtypes)
+
+
+def _numbers(rows: pd.DataFrame, unit: str) -> NDArray[np.float32]:
+    if rows.empty:
+        raise ValueError(f"It holds no numbers. {_FORMS}")
+    lists = [name for name, cells in rows.items() if _is_list(cells.dropna()[:1].tolist())]
+    if len(lists) > 1:
+        raise ValueError(f"The columns {lists} all hold lists. Keep one, or join them.")
+    if lists:
+        cells = rows[lists[0]].fillna("")
+        cells = cells.str.findall(_NUMBER) if isinstance(cells.iloc[0], str) else cells
+        sizes = cells.map(len)
+        for row, size in sizes[sizes != (usual := sizes.mode()[0])][:1].items():
+            raise ValueError(f"{unit} {row} has {size} numbers, but most have {usual}. Mend it.")
+        rows = pd.DataFrame(np.stack(cells.tolist()), rows.index)
+    numbers = rows.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32, na_value=np.nan)
+    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
+        raise ValueError(
+            f"{unit} {rows.index[row]}, column {(lists or rows.columns[column:])[0]!r}: "
+            f"{str(rows.iloc[row, column])!r} is no number such as 0.5. {_FORMS}"
+        )
+    return np.asarray(numbers)
+
+
+def _is_list(first_cells: list[Any]) -> bool:
+    """Tell a vector from a number, a title or a list of tags."""
+    for cell in first_cells:
+        values = pd.Series([cell]).str.findall(_NUMBER)[0] if isinstance(cell, str) else cell
+        if isinstance(cell, str) and not cell.strip().startswith("[") and len(values) < 3:
+            return False  # A lone "0,5" is a number with a decimal comma, not a list of two.
+        return bool(np.ndim(values) == 1 and np.isfinite(pd.to_numeric(values[:1], "coerce")).any())
+    return False

@@ -1,0 +1,99 @@
+"""Each item's strongest links to other items, by the order of events or by shared labels.
+
+A result is two tables (num_tokens, width): the linked items, strongest first and padded with 0,
+and the links' strengths. Items are worked through in blocks, so memory stays level.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kseqrec.catalog import Catalog, Indices
+from kseqrec.data.event_log import EventLog
+from kseqrec.data.ragged import offsets_of, owners_and_places
+from kseqrec.data.sorting import stable_order
+
+Links = tuple[Indices, NDArray[np.float32]]
+
+_REACH = 10
+_SHRINKAGE = 2  # Added to an item's count, so that one meeting of two rare items is no sure link.
+_MAX_LABEL_SIZE = 200  # What a commoner label says, a network learns with ease.
+_MAX_LABEL_PAIRS = 2 * 10**8
+_BLOCK_PAIRS = 10**7
+
+
+def followers(log: EventLog, width: int, backwards: bool = False) -> Links:
+    """Link an item to those taken within 10 events after it, or before it.
+
+    A meeting at distance d counts 1 / d. A strength is the root of the pair's cosine: its meetings
+    over the geometric mean of the two items' counts.
+    """
+    size, owners, taken_ids = log.catalog.num_tokens, log.owners, log.taken_ids
+    counts = np.bincount(log.item_ids, minlength=size)
+    by_item, offsets = stable_order(log.item_ids), offsets_of(counts)
+    steps = np.arange(1, _REACH + 1)
+    scales = ((counts + _SHRINKAGE) ** -0.5).astype(np.float32)
+
+    def strengths(start: int, stop: int) -> Any:
+        events = by_item[offsets[start] : offsets[stop]]
+        others = events[:, None] + (-steps if backwards else steps)
+        first, end = (log.offsets[owners[events] + side][:, None] for side in (0, 1))
+        rows, columns = np.nonzero((others >= first) & (others < end))
+        cells = log.item_ids[events][rows] - start, taken_ids[others[rows, columns]]
+        meetings = (1 / steps).astype(np.float32)[columns]
+        table = sparse.csr_array((meetings, cells), (stop - start, size)).tocoo()
+        table.data = np.sqrt(table.data * scales[start + table.row] * scales[table.col])
+        return table
+
+    return _strongest(strengths, counts * _REACH, width)
+
+
+def relatives(log: EventLog, width: int) -> Links:
+    """Link an item to those that share its rare attributes and categories; popular ones first."""
+    labels = labels_of(log.catalog)
+    sizes = labels.sum(axis=0).astype(np.int64)
+    order = np.argsort(sizes, kind="stable")
+    is_used = sizes <= _MAX_LABEL_SIZE
+    is_used[order[np.cumsum(sizes[order] ** 2) > _MAX_LABEL_PAIRS]] = False
+    rarities = np.log(len(log.catalog) / sizes[is_used].clip(min=1))
+    labels = labels[:, is_used]
+    weighted, members = (labels * rarities**2).tocsr(), labels.T.tocsr()
+    nudges = 1 + 0.01 * np.log1p(np.bincount(log.taken_ids, minlength=labels.shape[0]))
+
+    def strengths(start: int, stop: int) -> Any:
+        table = (weighted[start:stop] @ members).tocoo()
+        table.data = 0.1 * np.sqrt(table.data) * nudges[table.col]  # On the scale of a cosine.
+        return table
+
+    return _strongest(strengths, labels @ sizes[is_used], width)
+
+
+def labels_of(catalog: Catalog) -> Any:
+    """Return a sparse table with a row for each index, and 1 for its attributes and categories."""
+    categories = catalog.category_ids + len(catalog.attributes) * (catalog.category_ids > 0)
+    label_ids = np.concatenate([catalog.attribute_ids, categories], axis=1)
+    cells = np.nonzero(label_ids)
+    shape = (catalog.num_tokens, label_ids.max(initial=0) + 1)
+    return sparse.csr_array((np.ones(len(cells[0])), (cells[0], label_ids[cells])), shape)
+
+
+def _strongest(strengths: Callable[[int, int], Any], work: NDArray[Any], width: int) -> Links:
+    """`strengths` gives a range of items' rows, and `work` bounds the entries of each row."""
+    item_ids = np.zeros((len(work), width), np.int32)
+    values = np.zeros(item_ids.shape, np.float32)
+    starts = np.flatnonzero(np.diff(np.cumsum(work) // _BLOCK_PAIRS, prepend=-1)).tolist()
+    for start, stop in zip(starts, [*starts[1:], len(work)], strict=True):
+        table = strengths(start, stop)
+        keep = (table.col != start + table.row) & (table.col > 0) & (table.data > 0)
+        rows, columns, data = table.row[keep], table.col[keep], table.data[keep].astype(np.float32)
+        if not len(rows):
+            continue
+        order = stable_order(rows, -data.view(np.int32))  # Positive floats sort as their bits do.
+        rows, places = owners_and_places(np.bincount(rows))
+        fits = places < width
+        cells = start + rows[fits], places[fits]
+        item_ids[cells], values[cells] = columns[order[fits]], data[order[fits]]
+    return item_ids, values

@@ -1,0 +1,132 @@
+"""The default model: a network for what generalises, and counts for what must be remembered."""
+
+import warnings
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kseqrec.catalog import Catalog
+from kseqrec.data import EventLog, links
+from kseqrec.data.sorting import count_earlier
+from kseqrec.layers.common import Tensor, serializable
+from kseqrec.layers.count_scorer import TERMS, CountScorer
+from kseqrec.layers.lists import Bonuses
+from kseqrec.layers.next_item import Loss
+from kseqrec.models.backbone import Backbone
+from kseqrec.models.method import Method, next_item_loss, resolve_backbone
+from kseqrec.models.task import batch_inputs
+
+_WIDTHS = np.array([48, 32, 32])
+_MAX_LINKS = 2**25  # A larger catalogue gets fewer links an item.
+_TREND_HALF_LIFE = 0.01  # As a share of the log's events.
+
+
+@serializable
+class KSeqRec(Method):
+    """SASRec that reads all that the catalogue knows, with a `CountScorer` added to its scores.
+
+    `fit` counts the log that its batches come from. The counts' weights then have values that suit
+    most logs; `kseqrec.ranking.fit_blend` fits them to this one, as `kseqrec.train` does.
+
+    Args:
+        catalog: The items, with any attributes, categories, domains and ready-made vectors.
+        backbone: An existing backbone to train further, in place. By default a new one.
+        loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
+        num_negatives: How many negatives the sampled softmax draws for a batch.
+        **kwargs: A new backbone's settings, such as `hidden_dim`; see `Backbone.create`.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        backbone: Backbone | None = None,
+        loss: Loss | None = None,
+        num_negatives: int = 1024,
+        **kwargs: Any,
+    ) -> None:
+        if backbone is None:
+            kwargs = {"use_categories": True, **kwargs}
+        backbone = resolve_backbone(catalog, backbone, None, kwargs)
+        loss = self.resolve_loss(loss, None)
+        inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
+        outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
+        super().__init__(backbone, inputs, outputs, **kwargs)
+        self.settings = {"loss": loss, "num_negatives": num_negatives}
+        widths = _WIDTHS * min(_MAX_LINKS / (_WIDTHS.sum() * len(catalog)), 1)
+        widths = np.ceil(widths).clip(max=len(catalog)).astype(int)
+        self.counts = CountScorer(catalog.num_tokens, tuple(widths.tolist()), name="counts")
+
+    @property
+    def blend(self) -> dict[str, float]:
+        """Each count's weight, beside the network's 1."""
+        weights = ops.convert_to_numpy(self.counts.term_weights).tolist()
+        return dict(zip(TERMS, weights, strict=True))
+
+    def adapt(self, log: EventLog) -> None:
+        """Count a log's events, in place of any earlier ones. Never give it held-out events."""
+        log, counts = log.with_catalog(self.catalog), self.counts
+        link_ids, link_strengths = log.once(_links, counts.widths)
+        counts.link_ids.assign(link_ids)
+        counts.link_strengths.assign(link_strengths)
+        counts.item_terms.assign(_item_terms(log))
+        if not any(self.blend.values()):
+            counts.term_weights.assign(_usual_weights(log))
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Count the log that `to_dataset` made the batches from, then fit as Keras does."""
+        if isinstance(log := getattr(x, "log", None), EventLog):
+            self.adapt(log)
+        elif not any(self.blend.values()):
+            warnings.warn(
+                "These batches do not come straight from `to_dataset`, so nothing is counted and "
+                "the network ranks alone. Call `model.adapt(split.train)`.",
+                stacklevel=2,
+            )
+        return super().fit(x, *args, **kwargs)
+
+    def biases(self) -> Tensor:
+        """For ranking: what is added to each item's score."""
+        return self.counts.biases()
+
+    def bonuses(self, item_ids: Tensor, lengths: Tensor) -> Bonuses:
+        """For ranking: what each history adds to some."""
+        return self.counts.bonuses(item_ids, lengths)
+
+
+def _links(log: EventLog, widths: tuple[int, ...]) -> links.Links:
+    item_ids, strengths = zip(
+        links.followers(log, widths[0]),
+        links.followers(log, widths[1], backwards=True),
+        links.relatives(log, widths[2]),
+        strict=True,
+    )
+    return np.hstack(item_ids), np.hstack(strengths)
+
+
+def _item_terms(log: EventLog) -> Tensor:
+    fading = np.zeros(len(log))
+    if log.has_dates and log.times is not None:
+        _, moments, sizes = np.unique(log.times, return_inverse=True, return_counts=True)
+        later_shares = 1 - np.cumsum(sizes) / len(log)
+        fading = (0.5 ** (later_shares / _TREND_HALF_LIFE))[moments]
+    counts = [np.bincount(log.taken_ids, part, log.catalog.num_tokens) for part in (None, fading)]
+    return np.log1p(np.stack(counts, axis=1))
+
+
+def _usual_weights(log: EventLog) -> list[float]:
+    """Round values from the middle of those fitted on six logs' validation targets."""
+    is_own = count_earlier(log.owners * log.catalog.num_tokens + log.item_ids) > 0
+    own_rate = is_own[targets].mean() if (targets := log.is_predictable).any() else 0.0
+    weights = {
+        "followers of the last": 6,
+        "followers of earlier ones": 6,
+        "precursors of earlier ones": 3,
+        "relatives of the last": 1.5,
+        "relatives of earlier ones": 2,
+        "own item": 25 * own_rate,
+        "own item's weight": 4 * own_rate,
+        "trend": 0.5,
+    }
+    return [float(weights.get(term, 0)) for term in TERMS]

@@ -1,0 +1,43 @@
+"""A search's trials, as a table and a plot."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kseqrec.files import drafts_in
+
+
+def write_trials(trials: list[dict[str, Any]], objective: str, folder: Path) -> None:
+    """Write trials.csv and trials.png. The first trial has the defaults."""
+    rows = [
+        {
+            "trial": one["trial"],
+            objective: one["score"],
+            **one["settings"],
+            "failure": one["failure"],
+        }
+        for one in trials
+    ]
+    table = pd.DataFrame(rows).set_index("trial")
+    with drafts_in(folder) as drafts:
+        table.to_csv(drafts / "trials.csv")
+        _plot(table[objective].astype(float), drafts / "trials.png")
+        for draft in list(drafts.iterdir()):
+            draft.replace(folder / draft.name)
+
+
+def _plot(scores: pd.Series, path: Path) -> None:
+    from matplotlib.figure import Figure  # Slow to load.
+
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(scores, "o", label="A trial")
+    axes.step(scores.index, scores.cummax().ffill(), where="post", label="The best so far")
+    axes.axhline(scores.iloc[0], color="grey", linestyle="--", label="The defaults")
+    if len(failed := scores.index[scores.isna()]):
+        axes.plot(failed, [scores.min()] * len(failed), "rx", label="Failed")
+    axes.set(xlabel="Trial", ylabel=f"Validation {str(scores.name).upper()}")
+    axes.locator_params("x", integer=True)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    figure.savefig(path, dpi=150)

@@ -1,0 +1,193 @@
+"""What a search may vary for each method. Every default is the one that `train` uses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import keras
+import keras_tuner
+import numpy as np
+from keras_tuner import HyperParameters
+from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
+
+from kseqrec.data import Split, seen_choice
+from kseqrec.layers import SequenceAugmenter
+from kseqrec.models.backbone import DROPOUT
+from kseqrec.models.method import Method
+from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
+from kseqrec.models.s3rec import TASK_WEIGHTS
+from kseqrec.workflows.fitting import Run, Schedule, epochs_for, fit_best, items_to_train
+from kseqrec.workflows.methods import create, pretrain
+
+Settings = dict[str, Any]
+
+
+class SASRecHyperModel(keras_tuner.HyperModel):
+    """Builds and trains a trial as `kseqrec.train` does. It keeps nothing of the test events.
+
+    Give it to any tuner, with `objective=hypermodel.objective`. To search more or less, override
+    `settings`.
+
+    Args:
+        split: Trials learn from its training events, and are scored on its validation targets.
+        epochs: Of a trial, unless the tuner gives its own; by default as in `train`.
+        exclude_seen: As in `train`.
+        seed: The same for every trial, so that trials differ by their settings.
+        objective: The validation figure to raise: hr, ndcg or mrr, at 5, 10 or 20.
+
+    Attributes:
+        last_run: The newest trial's learning curve and figures, as in report.json.
+    """
+
+    method = "sasrec"
+
+    def __init__(
+        self,
+        split: Split,
+        epochs: int | None = None,
+        exclude_seen: bool | None = None,
+        seed: int = 0,
+        objective: str = "ndcg@10",
+    ) -> None:
+        super().__init__()
+        figures = [f"{metric}@{k}" for metric in ("hr", "ndcg", "mrr") for k in (5, 10, 20)]
+        if objective not in figures:
+            raise ValueError(f"`objective={objective!r}` is unknown; use one of {figures}.")
+        if not len(split.validation):
+            raise ValueError(
+                "There are no validation targets to compare trials on: histories are too short, "
+                "or ready-split files lack `validation=`."
+            )
+        self.catalog = items_to_train(split.log)
+        self.train, self.validation = split.train.with_catalog(self.catalog), split.without_test()
+        self.schedule = Schedule(epochs or epochs_for(self.train), seed)
+        self.seen = seen_choice(self.train, exclude_seen)
+        self.objective = keras_tuner.Objective(f"val_{objective}", "max")
+        self.last_run: Run = {}
+
+    def settings(self, hp: HyperParameters) -> Settings:
+        """Return a trial's keyword arguments for `kseqrec.train`."""
+        return {
+            "hidden_dim": hp.Choice("hidden_dim", [32, 64, 128], default=64),
+            "num_layers": hp.Choice("num_layers", [1, 2, 3], default=2),
+            "num_heads": hp.Choice("num_heads", [1, 2, 4], default=2),
+            "dropout": hp.Float("dropout", 0.0, 0.5, default=DROPOUT["dropout"]),
+            "input_dropout": hp.Float("input_dropout", 0.1, 0.8, default=DROPOUT["input_dropout"]),
+            "learning_rate": _spread(hp, "learning_rate", LEARNING_RATE, 3),
+            "weight_decay": _spread(hp, "weight_decay", WEIGHT_DECAY, 5),
+        }
+
+    def build(self, hp: HyperParameters) -> Method:
+        """Return the trial's untrained model."""
+        keras.utils.set_random_seed(self.schedule.seed)
+        return create(self.method, self.catalog, **self._model_settings(hp))
+
+    def fit(
+        self,
+        hp: HyperParameters,
+        model: Method,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        epochs: int | None = None,
+        initial_epoch: int = 0,
+        verbose: object = None,
+    ) -> dict[str, float]:
+        """Train the model, and return its validation figures. `verbose` is the tuner's own."""
+        optimizer = {n: value for n, value in self.settings(hp).items() if n in Schedule.OPTIMIZER}
+        schedule = replace(self.schedule, epochs=epochs or self.schedule.epochs, **optimizer)
+        if initial_epoch:  # Hyperband goes on with a model for the epochs that it still lacks.
+            schedule = replace(schedule, epochs=max(schedule.epochs - initial_epoch, 1))
+        else:
+            self.prepare(hp, model)
+        savers = [callback for callback in callbacks if isinstance(callback, SaveBestEpoch)]
+        others = [callback for callback in callbacks if callback not in savers]
+        self.last_run = fit_best(model, self.train, self.validation, schedule, self.seen[0], others)
+        figures = {f"val_{name}": value for name, value in self.last_run["validation"].items()}
+        # The model that was scored exists only now, with its best epoch restored.
+        for saver in savers:
+            saver.set_model(model)
+            saver.on_epoch_end(schedule.epochs, figures)
+        return figures
+
+    def prepare(self, hp: HyperParameters, model: Method) -> None:
+        """Do what comes before the main training."""
+
+    def _model_settings(self, hp: HyperParameters) -> Settings:
+        others = (*Schedule.OPTIMIZER, "pretraining")
+        return {name: value for name, value in self.settings(hp).items() if name not in others}
+
+
+class KSeqRecHyperModel(SASRecHyperModel):
+    """The same settings. Each trial also fits its own blend of the counts."""
+
+    method = "kseqrec"
+
+
+class CL4SRecHyperModel(SASRecHyperModel):
+    """Also the augmentation's rates, and the contrastive loss's weight and temperature."""
+
+    method = "cl4srec"
+
+    def settings(self, hp: HyperParameters) -> Settings:
+        rates = {"crop": 0.6, "mask": 0.3, "reorder": 0.6}
+        rates = {name: hp.Float(name, 0.1, 0.9, default=rate) for name, rate in rates.items()}
+        return {
+            **super().settings(hp),
+            "augmenter": SequenceAugmenter(**rates),  # type: ignore[arg-type]
+            "contrastive_weight": _spread(hp, "contrastive_weight", 0.5, 5),
+            "temperature": _spread(hp, "temperature", 0.2, 3),
+        }
+
+
+class CGRecHyperModel(SASRecHyperModel):
+    """Also the weight of the category levels' losses."""
+
+    method = "cgrec"
+
+    def settings(self, hp: HyperParameters) -> Settings:
+        return {**super().settings(hp), "level_weight": _spread(hp, "level_weight", 0.1, 10)}
+
+
+class S3RecHyperModel(SASRecHyperModel):
+    """Also the mask rate and the tasks' weights.
+
+    Pre-training has the default dropout and optimiser, so trials that differ only there share it.
+    """
+
+    method = "s3rec"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._scratch = TemporaryDirectory()
+        self._pretrained: dict[str, Path] = {}
+
+    def settings(self, hp: HyperParameters) -> Settings:
+        weights = {
+            task: hp.Choice(f"{task}_weight", [weight / 4, weight], default=weight)
+            for task, weight in TASK_WEIGHTS.items()
+        }
+        mask_rate = hp.Choice("mask_rate", [0.2, 0.4], default=0.2)
+        pretraining = {"task_weights": weights, "mask_rate": mask_rate}
+        return {**super().settings(hp), "pretraining": pretraining}
+
+    def prepare(self, hp: HyperParameters, model: Method) -> None:
+        design = {n: value for n, value in self._model_settings(hp).items() if n not in DROPOUT}
+        pretraining = self.settings(hp).get("pretraining", {})
+        if (key := repr((design, pretraining))) not in self._pretrained:
+            keras.utils.set_random_seed(self.schedule.seed)
+            backbone = create(self.method, self.catalog, **design).backbone
+            pretrain(backbone, self.train, self.schedule, **pretraining)
+            file = Path(self._scratch.name, f"{len(self._pretrained)}.npz")
+            np.savez(file, *backbone.get_weights())
+            self._pretrained[key] = file
+        with np.load(self._pretrained[key]) as weights:
+            model.backbone.set_weights(list(weights.values()))
+
+
+HYPERMODELS = {kind.method: kind for kind in (SASRecHyperModel, *SASRecHyperModel.__subclasses__())}
+
+
+def _spread(hp: HyperParameters, name: str, default: float, factor: float) -> float:
+    """Search up to a factor above and below the default."""
+    return float(hp.Float(name, default / factor, default * factor, None, "log", default))

@@ -1,0 +1,161 @@
+"""`tune`: a search that starts from the defaults, and ends as `train` does."""
+
+import contextlib
+import hashlib
+import io
+import json
+import logging
+import warnings
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import keras_tuner
+import numpy as np
+from keras_tuner.errors import FailedTrialError, FatalError
+
+from kseqrec.data import EventLog, Split
+from kseqrec.models import Task
+from kseqrec.report.trials import write_trials
+from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel
+from kseqrec.workflows.finishing import finish
+from kseqrec.workflows.folder import check_folder, save
+from kseqrec.workflows.methods import DEFAULT, check_name
+from kseqrec.workflows.training import as_split, check_data
+
+_RANDOM_TRIALS = 6
+
+logger = logging.getLogger(__name__)
+
+
+def tune(
+    data: EventLog | Split,
+    out: str | PathLike[str],
+    *,
+    model: str | type[SASRecHyperModel] | None = None,
+    max_trials: int = 20,
+    objective: str = "ndcg@10",
+    epochs: int | None = None,
+    split: str | None = None,
+    refit: bool = True,
+    exclude_seen: bool | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Task:
+    """Search for the settings that do best on validation, then test, refit and save that model.
+
+    The first trial has the defaults, so the result is never worse than those on validation.
+    Finished trials are kept in `out`, and the same call goes on from them.
+
+    Args:
+        data: A log, or a split of your own.
+        out: A folder for what `train` writes, and for trials.csv and trials.png.
+        model: A method's name, as for `train`, or your own subclass of one of the hypermodels.
+        max_trials: How many in all. After six random ones, a Bayesian search proposes them.
+        objective: The validation figure to raise: hr, ndcg or mrr, at 5, 10 or 20.
+        epochs: This and the rest are as for `train`.
+    """
+    check_data(data, epochs, split)
+    if not isinstance(model, type):
+        check_name(model)
+    if max_trials < 1:
+        raise ValueError(f"`max_trials={max_trials}` must be at least 1.")
+    check_folder(folder := Path(out), overwrite)
+    parts = as_split(data, split)
+    kind = model if isinstance(model, type) else HYPERMODELS[model or DEFAULT]
+    hypermodel = kind(parts, epochs, exclude_seen, seed, objective)
+    logger.info("%s\n%s", parts.description, hypermodel.seen[1])
+
+    oracle = _DefaultsFirst(
+        hypermodel.objective,
+        max_trials,
+        num_initial_points=1 + _RANDOM_TRIALS,
+        seed=seed + 1,  # Keras Tuner takes 0 for no seed.
+        max_consecutive_failed_trials=max_trials + 1,
+    )
+    with contextlib.redirect_stdout(io.StringIO()):  # It announces a reload there.
+        tuner = _Tuner(
+            oracle, hypermodel, directory=folder / "trials", project_name=_key(hypermodel)
+        )
+    if oracle.trials:
+        logger.info("Going on after %d finished trials.", len(oracle.end_order))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="sklearn")
+            tuner.search(verbose=0)
+    except FatalError as error:
+        raise ValueError(str(error)) from error.__cause__
+
+    trials = [oracle.trials[trial_id] for trial_id in oracle.start_order]
+    rows = [_row(number, trial) for number, trial in enumerate(trials, 1)]
+    number = int(np.argmax([row["score"] or 0.0 for row in rows]))
+    write_trials(rows, objective, folder)
+    run = json.loads(tuner.run_file(trials[number]).read_text())
+    run["search"] = {"objective": objective, "best_trial": number + 1, "trials": rows}
+    result = finish(tuner.load_model(trials[number]), parts, run, hypermodel.seen, refit)
+    save(result, folder, overwrite)
+    return result
+
+
+class _DefaultsFirst(keras_tuner.oracles.BayesianOptimizationOracle):
+    def populate_space(self, trial_id: str) -> dict[str, Any]:
+        if self.trials:
+            # The oracle does not save its random state, so a resumed search would draw again.
+            self._random_state = np.random.RandomState([self.seed, len(self.trials)])
+            return dict(super().populate_space(trial_id))
+        defaults = {hp.name: hp.default for hp in self.hyperparameters.space}
+        return {"status": "RUNNING", "values": defaults}
+
+
+class _Tuner(keras_tuner.Tuner):
+    """Says how each trial went, and keeps its learning curve."""
+
+    def run_file(self, trial: Any) -> Path:
+        return Path(self.get_trial_dir(trial.trial_id), "run.json")
+
+    def run_trial(self, trial: Any, *args: Any, **kwargs: Any) -> dict[str, float] | None:
+        number = self.oracle.start_order.index(trial.trial_id) + 1
+        logger.info("Trial %d of %d: %s", number, self.oracle.max_trials, _described(trial))
+        try:
+            (figures,) = super().run_trial(trial, *args, **kwargs)
+        except Exception as error:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            # A full disk says nothing about the settings, so the trial is left to be run again.
+            if number == 1 or isinstance(error, OSError):
+                raise FatalError(f"Trial {number} stopped the search. {cause}") from error
+            logger.warning("Trial %d failed. %s", number, cause)
+            raise FailedTrialError(cause) from None
+        self.run_file(trial).write_text(json.dumps(self.hypermodel.last_run))
+        name = self.oracle.objective.name
+        logger.info("Trial %d: validation %s %.4f", number, name[4:].upper(), figures[name])
+        return dict(figures)
+
+
+def _described(trial: Any) -> str:
+    values = trial.hyperparameters.values.items()
+    return ", ".join(f"{n} {v:.3g}" if isinstance(v, float) else f"{n} {v}" for n, v in values)
+
+
+def _row(number: int, trial: Any) -> dict[str, Any]:
+    failed = trial.status != "COMPLETED"
+    return {
+        "trial": number,
+        "score": None if failed else trial.score,
+        "settings": trial.hyperparameters.values,
+        "failure": trial.message.rpartition("FailedTrialError: ")[2].strip() if failed else None,
+    }
+
+
+def _key(hypermodel: SASRecHyperModel) -> str:
+    """Name all that a score depends on, so that another search never finds these trials."""
+    hypermodel.settings(space := keras_tuner.HyperParameters())
+    fixed = {n: v for n, v in hypermodel.settings(space).items() if not hasattr(v, "get_config")}
+    design = (type(hypermodel).__qualname__, space.get_config(), fixed, hypermodel.schedule)
+    rules = (hypermodel.objective.name, hypermodel.seen[0], hypermodel.catalog.to_json())
+    digest = hashlib.sha256(repr((design, rules)).encode())
+    for log in (hypermodel.train, hypermodel.validation.log):
+        for array in (log.item_ids, log.offsets, log.times, log.is_target):
+            digest.update(b"" if array is None else array.tobytes())
+    for array in (hypermodel.validation.events, hypermodel.catalog.vectors):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kseqrec import read_events
+
+EVENTS = pd.DataFrame({"user": 1, "item": ["007", "b", "c", "none"], "time": range(4)})
+IDS, NUMBERS = ["c", "007", "b", "unsold"], [[1, 10, 0.5], [-1, 20, 0], [0, 30, 2], [9, 9, 9]]
+WIDE = pd.DataFrame(NUMBERS, pd.Index(IDS, name="item"), ["x", "y", "z"])
+LISTS = pd.DataFrame({"SKU": IDS, "title": "a b c", "tags": [["x"]] * 4, "embedding": NUMBERS})
+FILES = {
+    "wide.csv": lambda path: WIDE.reset_index().to_csv(path),
+    "lists.csv": lambda path: LISTS.to_csv(path, sep=";", index=False),
+    "arrays.tsv": lambda path: LISTS.assign(embedding=[*np.array(NUMBERS)]).to_csv(path, sep="\t"),
+    "lists.parquet": LISTS.to_parquet,
+    "lists.jsonl": lambda path: LISTS.to_json(path, orient="records", lines=True),
+}
+
+
+def vectors_from(source):
+    return read_events(EVENTS, item_vectors=source).catalog.vectors[2:]
+
+
+def test_vectors_go_to_their_ids_and_their_scale_is_free():
+    vectors = vectors_from(WIDE)
+    assert np.sign(vectors.round(5)).tolist() == [[-1, 0, -1], [0, 1, 1], [1, -1, -1], [0, 0, 0]]
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 1, 1, 0], atol=1e-6)
+    np.testing.assert_allclose(vectors_from(WIDE * [1, 50, 0.1] + 7), vectors, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_form_of_file_gives_the_same(name, tmp_path):
+    FILES[name](tmp_path / name)
+    np.testing.assert_array_equal(vectors_from(tmp_path / name), vectors_from(WIDE))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item;x;y\nb;1;0,5\nc;1;2", "Line 2, column 'y': '0,5' is no number"),
+        ("item,x,y\nb,1,2\nc,1,", "Line 3, column 'y'"),
+        ("item,x,name\nb,1,Tea\nc,2,Jam", "column 'name': 'Tea' is no number"),
+        ("item;v\nb;[1, 2]\nc;[1, 3]\n007;[1]", "Line 4 has 1 numbers, but most have 2"),
+        ("item;v\nb;[1 2 ... 3]", "'...' is no number"),
+        ("item,x\nb,1\nc,2\nb,3", "Line 4 gives 'b' a second vector"),
+        ("item,x\n7,1", "None of its items has an event"),
+        ("b,1,2\nc,3,4", "No header"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused(text, message, tmp_path):
+    (file := tmp_path / "vectors.csv").write_text(text)
+    with pytest.raises(ValueError, match=f"vectors.csv: .*{message}"):
+        vectors_from(file)

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kseqrec
+from kseqrec.tuning import SASRecHyperModel, hypermodels
+from tests.helpers import SMALL, cli
+
+LOG = kseqrec.datasets.simulate(6, 20)
+
+
+class Small(SASRecHyperModel):
+    def settings(self, hp):
+        return {**SMALL, "weight_decay": hp.Float("weight_decay", 0, 1, default=0.5)}
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Each trial gets the next score, or raises it. The score also marks the trial's weights."""
+
+    def fit_best(model, train, validation, schedule, *_):
+        if isinstance(score := scores.pop(0), BaseException):
+            raise score
+        model.backbone.popularity.assign(np.full(model.catalog.num_tokens, score))
+        figures = {"ndcg@10": score, "hr@10": -score}
+        run = {"seed": 0, "optimizer": schedule.optimizer, "curve": [], "kept_epoch": 1}
+        return run | {"validation": figures}
+
+    scores = []
+    monkeypatch.setattr(hypermodels, "fit_best", fit_best)
+    return scores
+
+
+def tune(folder, log=LOG, **options):
+    options = {"max_trials": 3, "refit": False, "overwrite": True, **options}
+    kseqrec.tune(log, folder, model=Small, **options)
+    return round(float(kseqrec.load(folder).backbone.popularity[2]), 3)
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_tr6_the_best_trial_is_saved_and_another_search_reuses_no_score(script, tmp_path):
+    script += [0.2, 0.5, 0.3]
+    assert tune(tmp_path) == 0.5
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["search"]["best_trial"], report["validation"]["ndcg@10"]) == (2, 0.5)
+    assert (
+        report["optimizer"]["weight_decay"]
+        == report["search"]["trials"][1]["settings"]["weight_decay"]
+    )
+
+    for change in ({"objective": "hr@10"}, {"log": kseqrec.datasets.simulate(6, 20, seed=1)}):
+        script += [0.9]
+        assert tune(tmp_path, max_trials=1, **change) == 0.9
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_a_search_goes_on_shows_a_failure_and_keeps_the_defaults_in_a_tie(script, tmp_path):
+    script += [0.4, ValueError("Too\nhot"), KeyboardInterrupt(), OSError("Disk full"), 0.4, 0.1]
+    with pytest.raises(KeyboardInterrupt):
+        tune(tmp_path, max_trials=4)
+    with pytest.raises(ValueError, match=r"Trial 3 stopped the search.*Disk full"):
+        tune(tmp_path, max_trials=4)
+    tune(tmp_path, max_trials=4)
+
+    table = pd.read_csv(tmp_path / "trials.csv").fillna("")
+    assert table["ndcg@10"].tolist() == [0.4, "", 0.4, 0.1]
+    assert table["failure"].tolist() == ["", "ValueError: Too hot", "", ""]
+    assert (table["weight_decay"][0], table["weight_decay"].nunique()) == (0.5, 4)
+    assert kseqrec.load(tmp_path).record.report["search"]["best_trial"] == 1
+    assert (tmp_path / "trials.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_the_commands_first_trial_is_what_train_gives(tmp_path):
+    events = {"user": LOG.users[LOG.owners], "item": LOG.item_ids, "order": range(len(LOG))}
+    pd.DataFrame(events).to_csv(tmp_path / "events.csv", index=False)
+    flags = "events.csv --order order --epochs 1 --no-refit --out"
+    assert "(the defaults)" in cli(f"tune {flags} tuned --max-trials 1", cwd=tmp_path).out
+    cli(f"train {flags} trained", cwd=tmp_path)
+    tuned, trained = (
+        kseqrec.item_vectors(kseqrec.load(tmp_path / n)) for n in ("tuned", "trained")
+    )
+    pd.testing.assert_frame_equal(tuned, trained)
+    assert "--overwrite" in cli(f"tune {flags} tuned", 1, tmp_path).err
+    assert "is unknown" in cli(f"tune {flags} other --objective auc", 1, tmp_path).err
