@@ -51,7 +51,7 @@ class Successors(Popularity):
         self._scores = (counts * self._outweighs).astype(np.float32)
 
     def bonuses(self, item_ids: Tensor, lengths: Tensor) -> Bonuses:
-        last_ids = ops.take(ops.pad(item_ids, [(1, 0)]), ops.cumsum(lengths))
+        last_ids = ops.take(ops.pad(item_ids, [(1, 0)]), ops.cumsum(lengths) * ops.sign(lengths))
         pairs, counts = spans_of(self._offsets, last_ids)
         successor_ids = ops.take(self._successor_ids, pairs)
         return owners_of(counts), successor_ids, ops.take(self._scores, pairs)

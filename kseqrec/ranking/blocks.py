@@ -17,8 +17,8 @@ from kseqrec.ranking.scorer import Recommender, queries_of
 from kseqrec.ranking.top_k import most_similar, top_k
 from kseqrec.ranking.tracing import run_traced
 
-# A block of scores this size (16 MB) is reused by the allocator, rather than paged in each time.
-_BLOCK_SCORES = 2**22
+# A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
+_BLOCK_SCORES = 2**21
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
 
 Best = tuple[Indices, NDArray[np.float32]]

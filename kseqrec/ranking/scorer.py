@@ -36,7 +36,8 @@ class Recommender(Protocol):
 
     It may also have a `scoring_head`, through which states pass before they are scored, and two
     methods whose results are added to the scores: `biases()`, one for each index, and
-    `bonuses(item_ids, lengths)`, which sees the whole histories and returns `Bonuses`.
+    `bonuses(item_ids, lengths)`, which sees the whole histories and returns `Bonuses` for those
+    that are not empty.
     """
 
     @property

@@ -10,7 +10,7 @@ from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID
 from kseqrec.layers.common import Tensor
-from kseqrec.layers.lists import Lists, owners_of
+from kseqrec.layers.lists import Bonuses, Lists, owners_of
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender
 
@@ -38,25 +38,22 @@ def top_k(
         allowed: A row gets only what all of these hold. An empty list sets no limit, so a list
             that allows nothing holds padding.
     """
+    # An empty history's query is zero, and it gets the popularity where the others get biases.
+    is_empty = ops.cast(ops.equal(histories.lengths, 0), "float32")
+    nothing = ops.zeros_like(pool.norms)
+    standing = [nothing if part is None else part for part in (pool.biases, pool.popularity)]
     scores = ops.matmul(queries, ops.transpose(pool.vectors))
-    if pool.biases is not None:
-        scores += pool.biases
-    if hasattr(model, "bonuses"):
-        rows, item_ids, bonuses = model.bonuses(*histories)
-        cells = ops.stack([rows, pool.places_of(item_ids)], axis=1)
-        scores = ops.scatter_update(scores, cells, bonuses, reduction="add")
-
-    empty_rows = ops.nonzero(ops.equal(histories.lengths, 0))[0][:, None]
-    fallback = _NEVER if pool.popularity is None else pool.popularity
-    fallbacks = ops.broadcast_to(fallback, (ops.shape(empty_rows)[0], ops.shape(scores)[1]))
-    scores = ops.scatter_update(scores, empty_rows, fallbacks)
+    scores += ops.matmul(ops.stack([1 - is_empty, is_empty], axis=1), ops.stack(standing))
+    if pool.popularity is None:
+        scores = ops.where(is_empty[:, None] > 0, _NEVER, scores)
 
     for lists in allowed:
-        cells = _cells(pool, lists)
+        cells = ops.stack([owners_of(lists.lengths), pool.places_of(lists.item_ids)], axis=1)
         is_open = ops.broadcast_to(ops.equal(lists.lengths, 0)[:, None], ops.shape(scores))
         is_open = ops.scatter_update(is_open, cells, ops.ones_like(cells[:, 0], "bool"))
         scores = ops.where(is_open, scores, _NEVER)
-    return _best(pool, scores, k, barred)
+    bonuses = [model.bonuses(*histories)] if hasattr(model, "bonuses") else []
+    return _best(pool, scores, k, [*bonuses, *map(_bars, barred)])
 
 
 def most_similar(whole: Pool, pool: Pool, item_ids: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,14 +63,17 @@ def most_similar(whole: Pool, pool: Pool, item_ids: Tensor, k: Tensor) -> tuple[
     )
     cosines = ops.matmul(directions, ops.transpose(pool.vectors)) / pool.norms
     cosines = ops.where(item_ids[:, None] > PADDING_ID, cosines, _NEVER)
-    return _best(pool, cosines, k, [Lists(item_ids, ops.ones_like(item_ids))])
+    return _best(pool, cosines, k, [_bars(Lists(item_ids, ops.ones_like(item_ids)))])
 
 
-def _best(pool: Pool, scores: Tensor, k: Tensor, barred: Sequence[Lists]) -> tuple[Tensor, Tensor]:
-    rows = ops.arange(ops.shape(scores)[0], dtype="int32")
-    reserved = [ops.stack([rows, ops.full_like(rows, index)], 1) for index in range(FIRST_ITEM_ID)]
-    cells = ops.concatenate([*reserved, *(_cells(pool, lists) for lists in barred)])
-    scores = ops.scatter_update(scores, cells, ops.full_like(cells[:, 0], _NEVER, "float32"))
+def _best(pool: Pool, scores: Tensor, k: Tensor, changes: list[Bonuses]) -> tuple[Tensor, Tensor]:
+    num_rows, width = ops.shape(scores)
+    reserved_ids = ops.tile(ops.arange(FIRST_ITEM_ID, dtype="int32"), [num_rows])
+    reserved = _bars(Lists(reserved_ids, ops.full((num_rows,), FIRST_ITEM_ID, "int32")))
+    rows, item_ids, values = map(ops.concatenate, map(list, zip(reserved, *changes, strict=True)))
+    # One sum of all changes is several times faster than a scatter, which copies the scores.
+    sums = ops.segment_sum(values, rows * width + pool.places_of(item_ids), num_rows * width)
+    scores += ops.reshape(sums, (num_rows, width))
     best_scores, best_ids = ops.top_k(scores, ops.minimum(k, ops.shape(scores)[1]))
     if pool.item_ids is not None:
         best_ids = ops.take(pool.item_ids, best_ids)
@@ -81,5 +81,6 @@ def _best(pool: Pool, scores: Tensor, k: Tensor, barred: Sequence[Lists]) -> tup
     return ops.where(is_listed, best_ids, PADDING_ID), ops.where(is_listed, best_scores, 0.0)
 
 
-def _cells(pool: Pool, lists: Lists) -> Tensor:
-    return ops.stack([owners_of(lists.lengths), pool.places_of(lists.item_ids)], axis=1)
+def _bars(lists: Lists) -> Bonuses:
+    never = ops.full_like(lists.item_ids, _NEVER, "float32")
+    return owners_of(lists.lengths), lists.item_ids, never

@@ -8,6 +8,7 @@ import jinja2
 
 from kseqrec.data import summary_rows
 from kseqrec.options import as_flags
+from kseqrec.report.trials import settings_text
 
 _BLUE = "#2563eb"
 
@@ -22,6 +23,7 @@ def render(report: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"count": "{:,}".format, "figure": "{:.4f}".format, "flags": as_flags}
+    templates.filters["settings"] = settings_text
     labels = {"loss": "Training loss", "val_ndcg@10": "Validation NDCG@10"}
     curves = {
         label: _plot(points, report["kept_epoch"])

@@ -27,6 +27,12 @@ def write_trials(trials: list[dict[str, Any]], objective: str, folder: Path) -> 
             draft.replace(folder / draft.name)
 
 
+def settings_text(settings: dict[str, Any]) -> str:
+    """Return a trial's settings in one line."""
+    values = settings.items()
+    return ", ".join(f"{n} {v:.3g}" if isinstance(v, float) else f"{n} {v}" for n, v in values)
+
+
 def _plot(scores: pd.Series, path: Path) -> None:
     from matplotlib.figure import Figure  # Slow to load.
 

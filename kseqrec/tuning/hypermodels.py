@@ -16,9 +16,9 @@ from kseqrec.data import Split, seen_choice
 from kseqrec.layers import SequenceAugmenter
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.models.method import Method
-from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
 from kseqrec.models.s3rec import TASK_WEIGHTS
-from kseqrec.workflows.fitting import Run, Schedule, epochs_for, fit_best, items_to_train
+from kseqrec.workflows.defaults import Schedule, dropout_for
+from kseqrec.workflows.fitting import Run, fit_best, items_to_train
 from kseqrec.workflows.methods import create, pretrain
 
 Settings = dict[str, Any]
@@ -60,29 +60,30 @@ class SASRecHyperModel(keras_tuner.HyperModel):
                 "There are no validation targets to compare trials on: histories are too short, "
                 "or ready-split files lack `validation=`."
             )
-        self.catalog = items_to_train(split.log)
-        self.train, self.validation = split.train.with_catalog(self.catalog), split.without_test()
-        self.schedule = Schedule(epochs or epochs_for(self.train), seed)
+        self.train = split.train.with_catalog(items_to_train(split.log))
+        self.validation = split.without_test()
+        self.schedule = Schedule.of(self.train, epochs, seed)
         self.seen = seen_choice(self.train, exclude_seen)
         self.objective = keras_tuner.Objective(f"val_{objective}", "max")
         self.last_run: Run = {}
 
     def settings(self, hp: HyperParameters) -> Settings:
         """Return a trial's keyword arguments for `kseqrec.train`."""
+        rates = self.train.once(dropout_for)
         return {
             "hidden_dim": hp.Choice("hidden_dim", [32, 64, 128], default=64),
             "num_layers": hp.Choice("num_layers", [1, 2, 3], default=2),
             "num_heads": hp.Choice("num_heads", [1, 2, 4], default=2),
-            "dropout": hp.Float("dropout", 0.0, 0.5, default=DROPOUT["dropout"]),
-            "input_dropout": hp.Float("input_dropout", 0.1, 0.8, default=DROPOUT["input_dropout"]),
-            "learning_rate": _spread(hp, "learning_rate", LEARNING_RATE, 3),
-            "weight_decay": _spread(hp, "weight_decay", WEIGHT_DECAY, 5),
+            "dropout": hp.Float("dropout", 0.0, 0.5, default=rates["dropout"]),
+            "input_dropout": hp.Float("input_dropout", 0.1, 0.8, default=rates["input_dropout"]),
+            "learning_rate": _spread(hp, "learning_rate", self.schedule.learning_rate, 3),
+            "weight_decay": _spread(hp, "weight_decay", self.schedule.weight_decay, 5),
         }
 
     def build(self, hp: HyperParameters) -> Method:
         """Return the trial's untrained model."""
         keras.utils.set_random_seed(self.schedule.seed)
-        return create(self.method, self.catalog, **self._model_settings(hp))
+        return create(self.method, self.train, **self._model_settings(hp))
 
     def fit(
         self,
@@ -176,7 +177,7 @@ class S3RecHyperModel(SASRecHyperModel):
         pretraining = self.settings(hp).get("pretraining", {})
         if (key := repr((design, pretraining))) not in self._pretrained:
             keras.utils.set_random_seed(self.schedule.seed)
-            backbone = create(self.method, self.catalog, **design).backbone
+            backbone = create(self.method, self.train, **design).backbone
             pretrain(backbone, self.train, self.schedule, **pretraining)
             file = Path(self._scratch.name, f"{len(self._pretrained)}.npz")
             np.savez(file, *backbone.get_weights())

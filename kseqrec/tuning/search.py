@@ -16,7 +16,7 @@ from keras_tuner.errors import FailedTrialError, FatalError
 
 from kseqrec.data import EventLog, Split
 from kseqrec.models import Task
-from kseqrec.report.trials import write_trials
+from kseqrec.report.trials import settings_text, write_trials
 from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel
 from kseqrec.workflows.finishing import finish
 from kseqrec.workflows.folder import check_folder, save
@@ -115,7 +115,8 @@ class _Tuner(keras_tuner.Tuner):
 
     def run_trial(self, trial: Any, *args: Any, **kwargs: Any) -> dict[str, float] | None:
         number = self.oracle.start_order.index(trial.trial_id) + 1
-        logger.info("Trial %d of %d: %s", number, self.oracle.max_trials, _described(trial))
+        settings = settings_text(trial.hyperparameters.values)
+        logger.info("Trial %d of %d: %s", number, self.oracle.max_trials, settings)
         try:
             (figures,) = super().run_trial(trial, *args, **kwargs)
         except Exception as error:
@@ -129,11 +130,6 @@ class _Tuner(keras_tuner.Tuner):
         name = self.oracle.objective.name
         logger.info("Trial %d: validation %s %.4f", number, name[4:].upper(), figures[name])
         return dict(figures)
-
-
-def _described(trial: Any) -> str:
-    values = trial.hyperparameters.values.items()
-    return ", ".join(f"{n} {v:.3g}" if isinstance(v, float) else f"{n} {v}" for n, v in values)
 
 
 def _row(number: int, trial: Any) -> dict[str, Any]:
@@ -151,11 +147,11 @@ def _key(hypermodel: SASRecHyperModel) -> str:
     hypermodel.settings(space := keras_tuner.HyperParameters())
     fixed = {n: v for n, v in hypermodel.settings(space).items() if not hasattr(v, "get_config")}
     design = (type(hypermodel).__qualname__, space.get_config(), fixed, hypermodel.schedule)
-    rules = (hypermodel.objective.name, hypermodel.seen[0], hypermodel.catalog.to_json())
+    rules = (hypermodel.objective.name, hypermodel.seen[0], hypermodel.train.catalog.to_json())
     digest = hashlib.sha256(repr((design, rules)).encode())
     for log in (hypermodel.train, hypermodel.validation.log):
         for array in (log.item_ids, log.offsets, log.times, log.is_target):
             digest.update(b"" if array is None else array.tobytes())
-    for array in (hypermodel.validation.events, hypermodel.catalog.vectors):
+    for array in (hypermodel.validation.events, hypermodel.train.catalog.vectors):
         digest.update(b"" if array is None else array.tobytes())
     return digest.hexdigest()[:16]

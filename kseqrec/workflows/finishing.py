@@ -13,7 +13,8 @@ from kseqrec.models.method import Method
 from kseqrec.models.record import TrainingRecord
 from kseqrec.options import ReadOptions
 from kseqrec.report import assess, describe_training
-from kseqrec.workflows.fitting import Run, Schedule, fit
+from kseqrec.workflows.defaults import Schedule
+from kseqrec.workflows.fitting import Run, fit
 
 _REFIT_SHARE = 0.5
 

@@ -1,10 +1,9 @@
-"""Runs of `fit`, with settings that follow from the size of the log."""
+"""One run of `fit`, and the choice of its best epoch."""
 
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -13,9 +12,9 @@ from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog, Holdout
 from kseqrec.models import CGRec, KSeqRec, Task, make_optimizer
-from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
 from kseqrec.progress import job
 from kseqrec.ranking import evaluate, fit_blend
+from kseqrec.workflows.defaults import Schedule, batch_size_for
 
 Run = dict[str, Any]  # The entries of report.json that say how training went.
 Curve = list[dict[str, float]]
@@ -25,33 +24,6 @@ _VALIDATIONS = 10
 _VALIDATION_TARGETS = 10_000
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """How long and how hard a model trains."""
-
-    OPTIMIZER: ClassVar = ("learning_rate", "weight_decay")
-
-    epochs: int
-    seed: int
-    learning_rate: float = LEARNING_RATE
-    weight_decay: float = WEIGHT_DECAY
-
-    @property
-    def optimizer(self) -> dict[str, Any]:
-        """The keyword arguments of `make_optimizer`."""
-        return {name: getattr(self, name) for name in self.OPTIMIZER}
-
-
-def batch_size_for(log: EventLog) -> int:
-    """Return 32 rows, or fewer for a small log, so that an epoch still has some thirty steps."""
-    return min(max(len(log) // 1500, 1), 32)
-
-
-def epochs_for(log: EventLog) -> int:
-    """Return 40, or fewer beyond a million events, where an epoch teaches more."""
-    return min(max(40_000_000 // len(log), 4), 40)
 
 
 def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:

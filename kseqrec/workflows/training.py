@@ -13,8 +13,9 @@ from kseqrec.data import EventLog, Split, choose_split, seen_choice
 from kseqrec.models import Task, carry_over
 from kseqrec.models.method import Method
 from kseqrec.workflows.continuation import Start, open_earlier, split_after
+from kseqrec.workflows.defaults import Schedule, epochs_for
 from kseqrec.workflows.finishing import finish
-from kseqrec.workflows.fitting import Schedule, epochs_for, fit_best, items_to_train
+from kseqrec.workflows.fitting import fit_best, items_to_train
 from kseqrec.workflows.folder import check_folder, save
 from kseqrec.workflows.methods import DEFAULT, METHODS, check_name, create, pretrain
 
@@ -68,7 +69,7 @@ def train(
     earlier, record = (None, None) if start_from is None else open_earlier(start_from)
     if earlier is None or record is None:
         parts = as_split(data, split)
-        schedule = Schedule(epochs or epochs_for(parts.train), seed, **optimizer)
+        schedule = Schedule.of(parts.train, epochs, seed, **optimizer)
     else:
         _check_unchanged(earlier, model, settings)
         parts = as_split(split_after(earlier, record, data, split), None)
@@ -80,7 +81,8 @@ def train(
     keras.utils.set_random_seed(seed)
     if earlier is None:
         pretraining = settings.pop("pretraining", {}) if model == "s3rec" else None
-        task = create(model or DEFAULT, items_to_train(parts.log), **settings)
+        events = parts.train.with_catalog(items_to_train(parts.log))
+        task = create(model or DEFAULT, events, **settings)
         if pretraining is not None:
             pretrain(task.backbone, parts.train, schedule, **pretraining)
     else:

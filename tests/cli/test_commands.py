@@ -174,7 +174,7 @@ def test_the_page_holds_users_text_as_text_and_needs_nothing_else(shop):
     assert {report["verdict"]["text"], report["samples"][0]["next"]} <= set(texts)
     assert report["samples"][0]["next"].startswith(SCRIPT)
     for groups in report["slices"].values():
-        weighted = sum(group["targets"] * group["ndcg@10"]["SASRec"] for group in groups)
+        weighted = sum(group["targets"] * group["ndcg@10"]["KSeqRec"] for group in groups)
         assert weighted / 300 == pytest.approx(report["test"]["ndcg@10"])
 
 

@@ -32,7 +32,7 @@ def test_the_default_trial_is_the_default_model(method):
 
     hypermodel = HYPERMODELS[method](SPLIT)
     built = hypermodel.build(keras_tuner.HyperParameters())
-    assert design(built) == design(create(method, SPLIT.log.catalog))
+    assert design(built) == design(create(method, SPLIT.train))
 
 
 @pytest.mark.parametrize("kind", TUNERS)

@@ -6,11 +6,12 @@ import pytest
 
 import kseqrec
 from kseqrec.data import EventLog
+from kseqrec.workflows.methods import METHODS
 from tests.helpers import SMALL
 
 
 @pytest.mark.usefixtures("eagerly")
-@pytest.mark.parametrize("method", ["sasrec", "s3rec", "cl4srec", "cgrec"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_log_of_15_events_trains_with_every_method(method, tmp_path):
     events = pd.DataFrame({"user": [*"uvwxy"] * 3, "item": [*"abcde", *"bcdea", *"cdeab"]})
     events = events.assign(time=range(15), shop=events["item"] < "c")
