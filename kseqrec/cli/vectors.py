@@ -1,7 +1,7 @@
 """Write the items' vectors, or the users' of a log, for an outside index.
 
-Each row has an id, then one column for each dimension. An item's score for a user is the dot
-product of their vectors.
+Each row has an id, then one column for each dimension. The dot product of a user's and an item's
+vector is the network's score; the default model adds counts to that.
 """
 
 import argparse

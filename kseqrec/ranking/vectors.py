@@ -1,4 +1,4 @@
-"""Users and items as vectors, for an outside index. A score is the dot product of two."""
+"""Users and items as vectors, for an outside index. A network's score is their dot product."""
 
 import numpy as np
 import pandas as pd
