@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> None:
         method, settings = NETWORKS[name]
         backbone = (network := create(method, train, **settings)).backbone
         if method == "s3rec":
-            pretrain(backbone, train, schedule)
+            backbone.set_weights(pretrain(train, schedule, settings))
         fit_best(network, train, validation, schedule, exclude_seen)
         show(f"{name}: the network alone", SASRec(train.catalog, backbone))
         model = KSeqRec(train.catalog, backbone)

@@ -219,16 +219,10 @@ class Catalog:
         return self._with_own_vectors(type(self)(**{**self._arguments(), "items": items}))
 
     def with_vectors(self, items: Iterable[object], vectors: ArrayLike) -> Self:
-        """Return the catalogue with a ready-made vector, such as a text's, for each of `items`.
-
-        Each dimension is standardised and each vector given length 1, so their scale is free.
-        """
+        """Return the catalogue with a ready-made vector, such as a text's, for each of `items`."""
         item_ids, given = self.encode(items), np.asarray(vectors, np.float32)
         if given.ndim != 2 or len(given) != len(item_ids) or not np.isfinite(given).all():
             raise ValueError(f"Give one row of finite numbers for each of {len(item_ids)} items.")
-        given = given - given.mean(axis=0, dtype=float).astype(np.float32)
-        given /= given.std(axis=0).clip(min=1e-12)
-        given /= np.linalg.norm(given, axis=1, keepdims=True).clip(min=1e-12)
         catalog = copy.copy(self)
         catalog.vectors = np.zeros((self.num_tokens, given.shape[1]), np.float32)
         catalog.vectors[item_ids[item_ids != PADDING_ID]] = given[item_ids != PADDING_ID]

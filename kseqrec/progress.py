@@ -16,6 +16,7 @@ _QUIET_SECONDS = 1.0  # A shorter job shows no bar.
 _SECONDS_BETWEEN_LINES = 10.0
 
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_reword: ContextVar[Callable[[str], str] | None] = ContextVar("reword", default=None)
 
 
 @contextmanager
@@ -47,6 +48,7 @@ def show_progress(reword: Callable[[str], str] = str) -> Iterator[None]:
 
     logger, printer = logging.getLogger("kseqrec"), Printer()
     level, propagate, token = logger.level, logger.propagate, _display.set(display)
+    reword_token = _reword.set(reword)
     logger.addHandler(printer)
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -54,9 +56,15 @@ def show_progress(reword: Callable[[str], str] = str) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+        _reword.reset(reword_token)
         logger.removeHandler(printer)
         logger.setLevel(level)
         logger.propagate = propagate
+
+
+def shown_with() -> Callable[[str], str] | None:
+    """Return the argument of the `show_progress` that is open, for another process to use."""
+    return _reword.get()
 
 
 @contextmanager

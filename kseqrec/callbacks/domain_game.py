@@ -33,7 +33,7 @@ class DomainGame:
     """
 
     def __init__(self, model: keras.Model, log: EventLog, batch_size: int) -> None:
-        self._backbone = backbone = model.backbone
+        self._model, backbone = model, model.backbone
         log = log.with_catalog(backbone.catalog)
         if not log.is_predictable.any():
             raise ValueError("No user of this log has two events that the model knows.")
@@ -54,7 +54,7 @@ class DomainGame:
         batch = {name: table[rows] for name, table in self._rows.items()}
         target_ids, is_target = batch["target_ids"], batch["target_ids"] >= FIRST_ITEM_ID
         negative_ids, shifts = self._draw_negatives(random)
-        vectors = ops.convert_to_numpy(Pool.of(self._backbone).vectors)
+        vectors = ops.convert_to_numpy(Pool.of(self._model).vectors)
         candidates = {
             "target_ids": target_ids,
             "targets": vectors[target_ids],
@@ -62,7 +62,7 @@ class DomainGame:
             "negatives": vectors[negative_ids],
             "shifts": shifts.astype(np.float32),
         }
-        domains = self._backbone.catalog.domain_ids[batch["item_ids"]]
+        domains = self._model.backbone.catalog.domain_ids[batch["item_ids"]]
         guesses: Floats = np.log(self._popularity[target_ids[is_target] - FIRST_ITEM_ID])
 
         def log_likelihoods(domain_ids: list[int]) -> Floats:

@@ -27,7 +27,6 @@ SPELLINGS = {
         "eventname action actiontype behavior behaviortype behaviour interaction interactiontype",
         "type",
     ),
-    "stock": ("available isavailable availability instock isinstock stock quantity qty active",),
     "name": ("name title", "itemname productname movietitle producttitle itemtitle"),
 }
 

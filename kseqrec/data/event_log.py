@@ -145,6 +145,11 @@ class EventLog:
         """The share of events, of the types to predict, whose user had taken that item before."""
         return float(self.is_repeat.sum() / max(np.count_nonzero(self.taken_ids), 1))
 
+    def after_all(self, marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return whether an event comes after all marked events of its user."""
+        before = offsets_of(marks)
+        return np.asarray(before[:-1] == np.repeat(before[self.offsets[1:]], self.lengths))
+
     def history(self, user: object) -> list[str]:
         """Return one user's items, oldest first."""
         found = np.flatnonzero(self.users.astype(str) == str(user))

@@ -1,19 +1,23 @@
 """A list of item ids, such as the stock, from a file or a table."""
 
 import csv
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from kseqrec.data.cells import as_text
-from kseqrec.data.columns import matching_columns
 from kseqrec.data.delimited import NoHeader, lines_of, open_text
 from kseqrec.data.id_checks import check_rounding
 from kseqrec.data.item_table import id_column_of, id_columns_in, open_items
 from kseqrec.data.tables import Source, naming
 from kseqrec.options import ReadOptions
 
-_NONE_LEFT = r"(?i)0+([.,]0*)?|-[\d.,]+|false|f|no|n|out[ _-]?of[ _-]?stock|sold[ _-]?out"
+_STOCK_COLUMN = re.compile(r"(?i)avail|stock|quantity|qty|inventory|on.?hand|active|status")
+_NONE_LEFT = (
+    r"(?i)0+([.,]0*)?|-[\d.,]+|false|f|no|n|out.?of.?stock|sold.?out|(un|not.?)available"
+    r"|inactive|discontinued|disabled|archived|deleted|draft"
+)
 
 
 def read_ids(source: Source, item: str | None = None, encoding: str = "utf-8") -> list[str]:
@@ -32,7 +36,8 @@ def read_ids(source: Source, item: str | None = None, encoding: str = "utf-8") -
             ids = _one_on_each_line(Path(source), options)
         else:
             column = id_column_of(table.columns, options)
-            rows = table.read([column, *matching_columns(table.columns, "stock")])
+            stocks = [name for name in table.columns if _STOCK_COLUMN.search(str(name))]
+            rows = table.read([*dict.fromkeys([column, *stocks])])
             ids = as_text(rows.pop(column)).dropna()
             for name, cells in rows.items():
                 _refuse_sold_out(as_text(cells).loc[ids.index], str(name), table.unit)

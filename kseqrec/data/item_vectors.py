@@ -1,6 +1,7 @@
 """Ready-made item vectors, such as text or image embeddings, from a table."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _FORMS = (
     "Give a table with an 'item' column, and either one column of lists such as [0.1, -2] or a "
     "column for each number."
 )
-_NUMBER = r"[^\s,\[\]]+"
+_ELEMENT = re.compile(r"[^\s,\[\]]+")
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +40,8 @@ def add_vectors(catalog: Catalog, source: Source, options: ReadOptions) -> Catal
         ids = as_text(rows.pop(id_column)).dropna()
         require_overlap(pd.Index(ids), list(catalog.items))
         rows = rows.loc[ids.index[ids.isin(catalog.items)]]
-        rows = rows[rows.ne("").where(rows.notna(), False).any(axis=1)] if _is_text(rows) else rows
-        vectors = _numbers(rows := rows.dropna(how="all"), table.unit)
-        ids = ids.loc[rows.index]
+        numbers = _numbers(rows, table.unit)
+        vectors, ids = numbers.to_numpy(), ids.loc[numbers.index]
         firsts = np.unique(ids.to_numpy(str), return_index=True, return_inverse=True)[1:]
         for row in np.flatnonzero((vectors != vectors[firsts[0][firsts[1]]]).any(axis=1))[:1]:
             raise ValueError(
@@ -53,37 +53,35 @@ def add_vectors(catalog: Catalog, source: Source, options: ReadOptions) -> Catal
     return catalog.with_vectors(ids, vectors)
 
 
-def _is_text(rows: pd.DataFrame) -> bool:
-    return all(kind == "str" for kind in rows.dtypes)
-
-
-def _numbers(rows: pd.DataFrame, unit: str) -> NDArray[np.float32]:
-    if rows.empty:
-        raise ValueError(f"It holds no numbers. {_FORMS}")
-    lists = [name for name, cells in rows.items() if _is_list(cells.dropna()[:1].tolist())]
+def _numbers(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """Return the rows that have a vector."""
+    rows = rows.apply(lambda cells: as_text(cells) if cells.dtype == "str" else cells)
+    lists = [name for name, cells in rows.items() if any(map(_is_vector, cells.dropna()[:10]))]
     if len(lists) > 1:
         raise ValueError(f"The columns {lists} all hold lists. Keep one, or join them.")
     if lists:
-        cells = rows[lists[0]].fillna("")
-        cells = cells.str.findall(_NUMBER) if isinstance(cells.iloc[0], str) else cells
-        sizes = cells.map(len)
+        cells = rows[lists[0]].dropna().map(_elements)
+        sizes = cells.map(len).loc[lambda sizes: sizes > 0]
         for row, size in sizes[sizes != (usual := sizes.mode()[0])][:1].items():
             raise ValueError(f"{unit} {row} has {size} numbers, but most have {usual}. Mend it.")
-        rows = pd.DataFrame(np.stack(cells.tolist()), rows.index)
-    numbers = rows.apply(pd.to_numeric, errors="coerce").to_numpy(np.float32, na_value=np.nan)
-    for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
+        rows = pd.DataFrame(np.stack(cells[sizes.index].tolist()), sizes.index)
+    if (rows := rows.dropna(how="all")).empty:
+        raise ValueError(f"It holds no numbers. {_FORMS}")
+    numbers = rows.apply(pd.to_numeric, errors="coerce").astype(np.float32)
+    for row, column in np.argwhere(~np.isfinite(numbers.to_numpy()))[:1]:
         raise ValueError(
             f"{unit} {rows.index[row]}, column {(lists or rows.columns[column:])[0]!r}: "
             f"{str(rows.iloc[row, column])!r} is no number such as 0.5. {_FORMS}"
         )
-    return np.asarray(numbers)
+    return pd.DataFrame(numbers)
 
 
-def _is_list(first_cells: list[Any]) -> bool:
-    """Tell a vector from a number, a title or a list of tags."""
-    for cell in first_cells:
-        values = pd.Series([cell]).str.findall(_NUMBER)[0] if isinstance(cell, str) else cell
-        if isinstance(cell, str) and not cell.strip().startswith("[") and len(values) < 3:
-            return False  # A lone "0,5" is a number with a decimal comma, not a list of two.
-        return bool(np.ndim(values) == 1 and np.isfinite(pd.to_numeric(values[:1], "coerce")).any())
-    return False
+def _elements(cell: Any) -> NDArray[Any]:
+    return np.ravel(_ELEMENT.findall(cell) if isinstance(cell, str) else cell)
+
+
+def _is_vector(cell: Any) -> bool:
+    """Tell one from a title, a list of tags, or a number, which may have a decimal comma."""
+    values = [value for value in _elements(cell) if value != "..."]
+    is_list = not np.isscalar(cell) or str(cell).startswith("[") or len(values) > 2
+    return bool(is_list and values and np.isfinite(pd.to_numeric(values, "coerce")).all())

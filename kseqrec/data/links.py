@@ -51,17 +51,17 @@ def followers(log: EventLog, width: int, backwards: bool = False) -> Links:
     return _strongest(strengths, counts * _REACH, width)
 
 
-def relatives(log: EventLog, width: int) -> Links:
+def relatives(catalog: Catalog, log_counts: NDArray[Any], width: int) -> Links:
     """Link an item to those that share its rare attributes and categories; popular ones first."""
-    labels = labels_of(log.catalog)
+    labels = labels_of(catalog)
     sizes = labels.sum(axis=0).astype(np.int64)
     order = np.argsort(sizes, kind="stable")
     is_used = sizes <= _MAX_LABEL_SIZE
     is_used[order[np.cumsum(sizes[order] ** 2) > _MAX_LABEL_PAIRS]] = False
-    rarities = np.log(len(log.catalog) / sizes[is_used].clip(min=1))
+    rarities = np.log(len(catalog) / sizes[is_used].clip(min=1))
     labels = labels[:, is_used]
     weighted, members = (labels * rarities**2).tocsr(), labels.T.tocsr()
-    nudges = 1 + 0.01 * np.log1p(np.bincount(log.taken_ids, minlength=labels.shape[0]))
+    nudges = 1 + 0.01 * log_counts
 
     def strengths(start: int, stop: int) -> Any:
         table = (weighted[start:stop] @ members).tocoo()

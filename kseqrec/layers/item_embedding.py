@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
 from kseqrec.layers.common import Layer, Shape, Tensor, as_ids, look_up, serializable, small_normal
@@ -80,8 +81,12 @@ class ItemEmbedding(Layer):
                 )
             shape = (catalog.num_tokens, self.vector_dim)
             self.given_vectors = self.add_weight(shape, "zeros", trainable=False, name="given")
-            if given_dim:
-                self.given_vectors.assign(catalog.vectors)
+            self.given_moments = self.add_weight((2, self.vector_dim), "ones", trainable=False)
+            if catalog.vectors is not None and catalog.vectors.any():
+                given = catalog.vectors[catalog.vectors.any(axis=1)]
+                moments = [given.mean(axis=0, dtype=float), given.std(axis=0, dtype=float)]
+                self.given_moments.assign(np.where(moments[1] > 0, moments, [[0], [1]]))
+                self.given_vectors.assign(self.standardize(catalog.vectors))
             self.projection = self._add_vectors("projection", self.vector_dim)
         self.built = True
 
@@ -103,6 +108,12 @@ class ItemEmbedding(Layer):
         if self.vector_dim:
             vectors += self._project(ops.take(self.given_vectors, item_ids, axis=0))
         return vectors
+
+    def standardize(self, given: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Scale ready-made vectors by the first ones' moments, then to length 1. Zeros stay."""
+        mean, spread = ops.convert_to_numpy(self.given_moments)
+        scaled = (given - mean) / spread * given.any(axis=1, keepdims=True)
+        return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(min=1e-12))
 
     def embed_together(self, target_ids: Tensor, negative_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scored vectors of both from one look-up, which saves a backward pass."""

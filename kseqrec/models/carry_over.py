@@ -10,10 +10,11 @@ from keras import ops
 from numpy.typing import NDArray
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
-from kseqrec.data.links import labels_of
+from kseqrec.data.links import labels_of, relatives
 from kseqrec.layers import DomainWeights, HierarchicalPredictor, ItemEmbedding, MIMHead
 from kseqrec.layers.common import Tensor
 from kseqrec.models.backbone import Backbone
+from kseqrec.models.cgrec import CGRec
 from kseqrec.models.kseqrec import KSeqRec
 from kseqrec.models.method import Method
 
@@ -33,7 +34,7 @@ def carry_over(model: _Model, catalog: Catalog) -> _Model:
     encoder = keras.saving.deserialize_keras_object(
         keras.saving.serialize_keras_object(old.encoder)
     )
-    items = _carry_items(old.item_embedding, catalog)
+    items = _carry_items(old.item_embedding, catalog, isinstance(model, KSeqRec | CGRec))
     backbone = Backbone(items, encoder, old.max_length, dtype=old.dtype_policy)
     encoder.set_weights(old.encoder.get_weights())
     _copy_rows(old.popularity, old.catalog.items, backbone.popularity, catalog.items)
@@ -55,28 +56,29 @@ def carry_over(model: _Model, catalog: Catalog) -> _Model:
 
 
 def _carry_counts(model: KSeqRec, copy: KSeqRec) -> None:
-    """A new item has no counts yet, and links to an item that is gone lead to padding."""
+    """A new item has only its relatives so far, and links to one that is gone lead to padding."""
     old, new = model.counts, copy.counts
     sources = np.pad(model.catalog.encode(copy.catalog.items), (FIRST_ITEM_ID, 0))
     new.term_weights.assign(old.term_weights)
-    new.item_terms.assign(ops.convert_to_numpy(old.item_terms)[sources])
+    new.item_terms.assign(item_terms := ops.convert_to_numpy(old.item_terms)[sources])
     link_ids = copy.catalog.translate(ops.convert_to_numpy(old.link_ids), model.catalog)
-    strengths = ops.convert_to_numpy(old.link_strengths)
-    for table, values in ((new.link_ids, link_ids), (new.link_strengths, strengths)):
-        kinds = zip(np.hsplit(values, np.cumsum(old.widths)[:-1]), new.widths, strict=True)
-        fitted = [
-            np.pad(kind, [(0, 0), (0, max(n - kind.shape[1], 0))])[:, :n] for kind, n in kinds
-        ]
-        table.assign(np.hstack(fitted)[sources])
+    ends = np.cumsum(old.widths)[:-1]
+    tables = [link_ids[sources], ops.convert_to_numpy(old.link_strengths)[sources]]
+    kinds = [np.hsplit(table, ends) for table in tables]
+    if not sources[FIRST_ITEM_ID:].all():
+        kinds[0][-1], kinds[1][-1] = relatives(copy.catalog, item_terms[:, 0], new.widths[-1])
+    for table, parts in zip((new.link_ids, new.link_strengths), kinds, strict=True):
+        resized = zip(parts, new.widths, strict=True)
+        table.assign(np.hstack([np.pad(part, [(0, 0), (0, n)])[:, :n] for part, n in resized]))
 
 
-def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
+def _carry_items(old: ItemEmbedding, catalog: Catalog, reads_categories: bool) -> ItemEmbedding:
     earlier = old.catalog
     items = ItemEmbedding(
         catalog,
         old.hidden_dim,
         old.use_attributes or not earlier.attributes,
-        old.use_categories,
+        old.use_categories or (reads_categories and not earlier.levels),
         old.score_ids_only,
         old.vector_dim or (None if earlier.vectors is None else 0),
         dtype=old.dtype_policy,
@@ -86,9 +88,11 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
     if items.use_attributes and old.use_attributes:
         tables = old.attribute_vectors, items.attribute_vectors
         _copy_rows(tables[0], earlier.attributes, tables[1], catalog.attributes)
-    if items.use_categories:
+    if items.use_categories and old.use_categories:
+        first = bool(catalog.domains and not earlier.domains)  # Domains now head every path.
+        paths = [path[first:] for path in chain(*catalog.levels)]
         tables = old.category_vectors, items.category_vectors
-        _copy_rows(tables[0], [*chain(*earlier.levels)], tables[1], [*chain(*catalog.levels)])
+        _copy_rows(tables[0], [*chain(*earlier.levels)], tables[1], paths)
 
     sources = np.concatenate([np.arange(FIRST_ITEM_ID), earlier.encode(catalog.items)])
     vectors = ops.convert_to_numpy(old.id_vectors)[sources]
@@ -101,8 +105,12 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog) -> ItemEmbedding:
         )
     if old.vector_dim:
         items.projection.assign(old.projection)
-        given, before = (ops.convert_to_numpy(one.given_vectors) for one in (items, old))
-        items.given_vectors.assign(np.where(given.any(axis=1)[:, None], given, before[sources]))
+        items.given_moments.assign(old.given_moments)
+        given = ops.convert_to_numpy(old.given_vectors)[sources]
+        if catalog.vectors is not None:
+            has_one = catalog.vectors.any(axis=1)
+            given[has_one] = items.standardize(catalog.vectors[has_one])
+        items.given_vectors.assign(given)
     if is_new.any():
         vectors[is_new] = _mean_of_relatives(catalog, vectors, is_old, is_new)
     items.id_vectors.assign(vectors)

@@ -44,9 +44,9 @@ class CL4SRec(Method):
         temperature: float | None = None,
         **kwargs: Any,
     ) -> None:
+        augmenter = augmenter or SequenceAugmenter()  # First, so a given one changes no seed.
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
         loss = self.resolve_loss(loss, preset)
-        augmenter = augmenter or SequenceAugmenter()
         summary = summary or ("state" if preset else "items")
         if contrastive_weight is None:
             contrastive_weight = 0.5 if summary == "items" else 0.1

@@ -18,6 +18,8 @@ from kseqrec.models.backbone import Backbone
 from kseqrec.models.method import Method, next_item_loss, resolve_backbone
 from kseqrec.models.task import batch_inputs
 
+NUM_NEGATIVES = 1024
+
 _WIDTHS = np.array([48, 32, 32])
 _MAX_LINKS = 2**25  # A larger catalogue gets fewer links an item.
 _TREND_HALF_LIFE = 0.01  # As a share of the log's events.
@@ -43,9 +45,11 @@ class KSeqRec(Method):
         catalog: Catalog,
         backbone: Backbone | None = None,
         loss: Loss | None = None,
-        num_negatives: int = 1024,
+        num_negatives: int = NUM_NEGATIVES,
         **kwargs: Any,
     ) -> None:
+        if kwargs.pop("preset", None):
+            raise ValueError("KSeqRec has no paper, so no preset. Use `model='sasrec'` or another.")
         if backbone is None:
             kwargs = {"use_categories": True, **kwargs}
         backbone = resolve_backbone(catalog, backbone, None, kwargs)
@@ -70,7 +74,7 @@ class KSeqRec(Method):
         link_ids, link_strengths = log.once(_links, counts.widths)
         counts.link_ids.assign(link_ids)
         counts.link_strengths.assign(link_strengths)
-        counts.item_terms.assign(_item_terms(log))
+        counts.item_terms.assign(log.once(_item_terms))
         if not any(self.blend.values()):
             counts.term_weights.assign(_usual_weights(log))
 
@@ -99,7 +103,7 @@ def _links(log: EventLog, widths: tuple[int, ...]) -> links.Links:
     item_ids, strengths = zip(
         links.followers(log, widths[0]),
         links.followers(log, widths[1], backwards=True),
-        links.relatives(log, widths[2]),
+        links.relatives(log.catalog, log.once(_item_terms)[:, 0], widths[2]),
         strict=True,
     )
     return np.hstack(item_ids), np.hstack(strengths)

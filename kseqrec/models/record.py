@@ -36,8 +36,7 @@ class TrainingRecord:
     def unlearned(self, holdout: Holdout) -> Holdout:
         """Return the targets that come after all that the model has learned of their user."""
         log = holdout.log
-        learned_before = offsets_of(self.learned.among(log))
-        history_ends = log.offsets[holdout.owners + 1]
+        learned_before = offsets_of(is_learned := self.learned.among(log))
         is_stranger = np.diff(learned_before[log.offsets])[holdout.owners] == 0
         if 2 * (count := (is_stranger & self.learned.in_period(log)[holdout.events]).sum()) > len(
             holdout
@@ -48,7 +47,7 @@ class TrainingRecord:
                 "007, the figures are too high.",
                 stacklevel=4,
             )
-        return holdout.keep_targets(learned_before[holdout.events] == learned_before[history_ends])
+        return holdout.keep_targets(log.after_all(is_learned)[holdout.events])
 
     def targets_in(self, log: EventLog) -> Holdout:
         """Return a log's candidates for a test like the model's own."""

@@ -10,10 +10,10 @@ from scipy import optimize, special
 from kseqrec.catalog import PADDING_ID, Indices
 from kseqrec.data import Holdout
 from kseqrec.layers.count_scorer import ITEM_TERMS, TERMS
-from kseqrec.layers.lists import Lists
 from kseqrec.models import KSeqRec
 from kseqrec.models.record import resolve_exclude_seen
 from kseqrec.ranking.blocks import block_size, history_blocks, rank
+from kseqrec.ranking.evaluation import fair_targets
 from kseqrec.ranking.metrics import Metrics
 
 Floats = NDArray[Any]
@@ -36,7 +36,10 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = N
         validation: Targets that it has not learned or counted; at most 10,000 are used.
         exclude_seen: As for `evaluate`.
     """
-    validation, weights = validation.sample(_MAX_TARGETS), model.counts.term_weights
+    validation, weights = (
+        fair_targets(model, validation).sample(_MAX_TARGETS),
+        model.counts.term_weights,
+    )
     exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.is_target is not None)
     target_ids = model.catalog.translate(validation.target_ids, validation.log.catalog)
     trials: list[tuple[float, Floats]] = []
@@ -58,12 +61,12 @@ def _terms_of(model: KSeqRec, holdout: Holdout, candidate_ids: Indices) -> Float
     """Return (targets, candidates, terms)."""
     size, width = model.catalog.num_tokens, candidate_ids.shape[1]
     terms = np.zeros((*candidate_ids.shape, len(TERMS)), np.float32)
-    for rows, block in history_blocks(holdout, model.catalog, block_size(size)):
+    for rows, histories, _ in history_blocks(holdout, model.catalog, block_size(size)):
         # Column 0 takes what is said of items that are no candidates.
         columns = np.zeros((len(rows), size), np.int16)
         np.put_along_axis(columns, candidate_ids[rows], np.arange(1, width + 1), axis=1)
         sums = np.zeros((len(rows), 1 + width, len(TERMS)), np.float32)
-        for evidence in model.counts.evidence(Lists(block.item_ids, np.int32(block.lengths))):
+        for evidence in model.counts.evidence(histories):
             row, item, term, value = np.broadcast_arrays(*map(ops.convert_to_numpy, evidence))
             np.add.at(sums, (row, columns[row, item], term), value)
         terms[rows] = sums[:, 1:]

@@ -41,9 +41,8 @@ def rank(
     best = _room_for(num_rows, k, catalog := model.backbone.catalog)
     pool, width = Pool.of(model).limited_to(pool_ids), np.array(best[0].shape[1], np.int32)
     size = batch_size or block_size(pool.vectors.shape[0])
-    for rows, block in history_blocks(histories, catalog, size):
-        lists = Lists(block.item_ids, block.lengths.astype(np.int32))
-        seen = (Lists(block.taken_ids, lists.lengths),) if exclude_seen else ()
+    for rows, lists, taken in history_blocks(histories, catalog, size):
+        seen = (taken,) if exclude_seen else ()
         queries = run_traced(queries_of, model, lists)
         filters = seen + _lists_of(barred, rows), _lists_of(allowed, rows)
         _fill(best, rows, run_traced(top_k, model, pool, queries, lists, width, *filters))
@@ -62,8 +61,7 @@ def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indice
 def encode_histories(model: Recommender, log: EventLog) -> NDArray[np.float32]:
     """Return `queries_of` each user of a log in the model's catalogue."""
     queries = np.zeros((len(log.users), model.backbone.item_vectors().shape[1]), np.float32)
-    for rows, block in history_blocks(log, log.catalog, _MAX_BLOCK):
-        lists = Lists(block.item_ids, block.lengths.astype(np.int32))
+    for rows, lists, _ in history_blocks(log, log.catalog, _MAX_BLOCK):
         queries[rows] = ops.convert_to_numpy(run_traced(queries_of, model, lists))
     return queries
 
@@ -75,11 +73,12 @@ def block_size(num_items: int) -> int:
 
 def history_blocks(
     histories: EventLog | Holdout, catalog: Catalog, size: int
-) -> Iterator[tuple[Offsets, EventLog]]:
-    """Yield the numbers of some users or targets, and their histories of the catalogue's items."""
+) -> Iterator[tuple[Offsets, Lists, Lists]]:
+    """Yield some users' or targets' numbers, their histories, and what they took in those."""
     log, owners, lengths = _known_histories(histories, catalog)
     for rows in _blocks(lengths, size):
-        yield rows, log.heads(owners[rows], lengths[rows])
+        block, sizes = log.heads(owners[rows], lengths[rows]), lengths[rows].astype(np.int32)
+        yield rows, Lists(block.item_ids, sizes), Lists(block.taken_ids, sizes)
 
 
 def _blocks(keys: NDArray[Any], size: int) -> Iterator[Offsets]:

@@ -52,7 +52,7 @@ def evaluate(
             or else True. Where people take an item again, those targets could then never be hit.
         batch_size: Users ranked at a time. It changes memory and speed, not the figures.
     """
-    holdout = _fair_targets(model, holdout)
+    holdout = fair_targets(model, holdout)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.is_target is not None)
     ks = list(k) if isinstance(k, Iterable) else [k]
     if not ks or min(ks) < 1 or (negatives is not None and negatives < 1):
@@ -93,7 +93,8 @@ def affordable(holdout: Holdout, catalog: Catalog) -> Holdout:
     )
 
 
-def _fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
+def fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
+    """Return the targets that the model has not learned from, and refuse if there are none."""
     record = record_of(model)
     if isinstance(given, EventLog) and record is not None:
         holdout = record.targets_in(given)

@@ -62,6 +62,8 @@ def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
             },
             "samples": _samples(test, results[name].lists),
         }
+        if exclude_seen and test.log.is_target is not None:
+            content["test_unfiltered"] = dict(evaluate(model, test, exclude_seen=False))
         if model.catalog.domains:
             content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
     return {"verdict": judge(content["comparison"], len(test)), **content}

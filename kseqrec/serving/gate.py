@@ -36,6 +36,9 @@ def check_release(model: object, current_file: Path, log: EventLog, exclude_seen
             "which events it has learned from. Publish once without `gate=`."
         )
     new, current = model.as_tested(), load(current_file)
+    if current.record is not None and current.record.report == model.record.report:
+        logger.info("The gate is passed: this is the model of the current version.")
+        return
     targets = Holdout(log, np.flatnonzero(log.is_predictable))
     for record in filter(None, map(record_of, (new, current))):
         targets = record.unlearned(targets)

@@ -53,12 +53,11 @@ def export(
     if (folder / "saved_model.pb").exists():
         raise ValueError(f"{folder} is one version. Name the folder above it, which holds them.")
     stock = stock_of(available, catalog)
+    exclude_seen = resolve_exclude_seen(model, exclude_seen, False)
     if gate is not None and (versions := versions_in(folder)):
-        gate_seen = resolve_exclude_seen(model, exclude_seen, gate.is_target is not None)
-        check_release(model, versions[-1] / _EXTRAS / MODEL_FILE, gate, gate_seen)
+        check_release(model, versions[-1] / _EXTRAS / MODEL_FILE, gate, exclude_seen)
     elif gate is not None:
         logger.info("%s has no version yet, so the gate has nothing to compare with.", folder)
-    exclude_seen = resolve_exclude_seen(model, exclude_seen, False)
     archive = Signatures(model, exclude_seen, stock).archive()
     requests = example_requests(model.backbone, stock)
 

@@ -1,9 +1,13 @@
 """What a search may vary for each method. Every default is the one that `train` uses."""
 
+import hashlib
+import json
+import shutil
+import tempfile
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import keras
@@ -13,13 +17,13 @@ from keras_tuner import HyperParameters
 from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
 
 from kseqrec.data import Split, seen_choice
+from kseqrec.files import drafts_in
 from kseqrec.layers import SequenceAugmenter
-from kseqrec.models.backbone import DROPOUT
 from kseqrec.models.method import Method
 from kseqrec.models.s3rec import TASK_WEIGHTS
 from kseqrec.workflows.defaults import Schedule, dropout_for
 from kseqrec.workflows.fitting import Run, fit_best, items_to_train
-from kseqrec.workflows.methods import create, pretrain
+from kseqrec.workflows.methods import create, pretrain, without_dropout
 
 Settings = dict[str, Any]
 
@@ -39,6 +43,7 @@ class SASRecHyperModel(keras_tuner.HyperModel):
 
     Attributes:
         last_run: The newest trial's learning curve and figures, as in report.json.
+        cache: A folder for work that trials share.
     """
 
     method = "sasrec"
@@ -66,9 +71,11 @@ class SASRecHyperModel(keras_tuner.HyperModel):
         self.seen = seen_choice(self.train, exclude_seen)
         self.objective = keras_tuner.Objective(f"val_{objective}", "max")
         self.last_run: Run = {}
+        self.cache = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, self.cache, ignore_errors=True)
 
     def settings(self, hp: HyperParameters) -> Settings:
-        """Return a trial's keyword arguments for `kseqrec.train`."""
+        """Return a trial's settings of the model and the optimiser, as `train` takes them."""
         rates = self.train.once(dropout_for)
         return {
             "hidden_dim": hp.Choice("hidden_dim", [32, 64, 128], default=64),
@@ -158,35 +165,42 @@ class S3RecHyperModel(SASRecHyperModel):
 
     method = "s3rec"
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._scratch = TemporaryDirectory()
-        self._pretrained: dict[str, Path] = {}
-
     def settings(self, hp: HyperParameters) -> Settings:
-        weights = {
-            task: hp.Choice(f"{task}_weight", [weight / 4, weight], default=weight)
-            for task, weight in TASK_WEIGHTS.items()
+        factors = {"sp": hp.Choice("sp_factor", [0.25, 1.0], default=1.0)}
+        if self.train.catalog.attributes:
+            factor = hp.Choice("attribute_factor", [0.25, 1.0], default=1.0)
+            factors |= {"aap": factor, "map": factor}
+        pretraining = {
+            "task_weights": {task: TASK_WEIGHTS[task] * factors[task] for task in factors},
+            "mask_rate": hp.Choice("mask_rate", [0.2, 0.4], default=0.2),
         }
-        mask_rate = hp.Choice("mask_rate", [0.2, 0.4], default=0.2)
-        pretraining = {"task_weights": weights, "mask_rate": mask_rate}
         return {**super().settings(hp), "pretraining": pretraining}
 
     def prepare(self, hp: HyperParameters, model: Method) -> None:
-        design = {n: value for n, value in self._model_settings(hp).items() if n not in DROPOUT}
+        design = without_dropout(self._model_settings(hp))
         pretraining = self.settings(hp).get("pretraining", {})
-        if (key := repr((design, pretraining))) not in self._pretrained:
-            keras.utils.set_random_seed(self.schedule.seed)
-            backbone = create(self.method, self.train, **design).backbone
-            pretrain(backbone, self.train, self.schedule, **pretraining)
-            file = Path(self._scratch.name, f"{len(self._pretrained)}.npz")
-            np.savez(file, *backbone.get_weights())
-            self._pretrained[key] = file
-        with np.load(self._pretrained[key]) as weights:
-            model.backbone.set_weights(list(weights.values()))
+        file = self.cache / f"pretrained-{digest_of(design, pretraining)}.npz"
+        if not file.exists():
+            weights = pretrain(self.train, self.schedule, design, **pretraining)
+            with drafts_in(self.cache) as drafts:
+                np.savez(drafts / file.name, *weights)
+                (drafts / file.name).replace(file)
+        with np.load(file) as saved:
+            model.backbone.set_weights(list(saved.values()))
 
 
 HYPERMODELS = {kind.method: kind for kind in (SASRecHyperModel, *SASRecHyperModel.__subclasses__())}
+
+
+def digest_of(*parts: object) -> str:
+    """Return a name for settings and arrays, which is the same in every run."""
+
+    def plain(part: Any) -> object:
+        if isinstance(part, np.ndarray):
+            return hashlib.sha256(part.tobytes()).hexdigest()
+        return {**part.get_config(), "name": None} if hasattr(part, "get_config") else repr(part)
+
+    return hashlib.sha256(json.dumps(parts, default=plain).encode()).hexdigest()[:16]
 
 
 def _spread(hp: HyperParameters, name: str, default: float, factor: float) -> float:

@@ -1,9 +1,8 @@
 """`tune`: a search that starts from the defaults, and ends as `train` does."""
 
 import contextlib
-import hashlib
+import glob
 import io
-import json
 import logging
 import warnings
 from os import PathLike
@@ -17,7 +16,8 @@ from keras_tuner.errors import FailedTrialError, FatalError
 from kseqrec.data import EventLog, Split
 from kseqrec.models import Task
 from kseqrec.report.trials import settings_text, write_trials
-from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel
+from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel, digest_of
+from kseqrec.tuning.trial import load_trial, run_trial
 from kseqrec.workflows.finishing import finish
 from kseqrec.workflows.folder import check_folder, save
 from kseqrec.workflows.methods import DEFAULT, check_name
@@ -60,6 +60,10 @@ def tune(
         check_name(model)
     if max_trials < 1:
         raise ValueError(f"`max_trials={max_trials}` must be at least 1.")
+    if glob.has_magic(str(out)):
+        raise ValueError(
+            "Keras Tuner cannot reopen a folder with *, ? or [ in its name. Avoid those."
+        )
     check_folder(folder := Path(out), overwrite)
     parts = as_split(data, split)
     kind = model if isinstance(model, type) else HYPERMODELS[model or DEFAULT]
@@ -77,6 +81,7 @@ def tune(
         tuner = _Tuner(
             oracle, hypermodel, directory=folder / "trials", project_name=_key(hypermodel)
         )
+    hypermodel.cache = Path(tuner.project_dir)
     if oracle.trials:
         logger.info("Going on after %d finished trials.", len(oracle.end_order))
     try:
@@ -90,9 +95,9 @@ def tune(
     rows = [_row(number, trial) for number, trial in enumerate(trials, 1)]
     number = int(np.argmax([row["score"] or 0.0 for row in rows]))
     write_trials(rows, objective, folder)
-    run = json.loads(tuner.run_file(trials[number]).read_text())
+    best, run = load_trial(hypermodel, trials[number].hyperparameters, tuner.folder(trials[number]))
     run["search"] = {"objective": objective, "best_trial": number + 1, "trials": rows}
-    result = finish(tuner.load_model(trials[number]), parts, run, hypermodel.seen, refit)
+    result = finish(best, parts, run, hypermodel.seen, refit)
     save(result, folder, overwrite)
     return result
 
@@ -108,17 +113,17 @@ class _DefaultsFirst(keras_tuner.oracles.BayesianOptimizationOracle):
 
 
 class _Tuner(keras_tuner.Tuner):
-    """Says how each trial went, and keeps its learning curve."""
+    """Says how each trial went."""
 
-    def run_file(self, trial: Any) -> Path:
-        return Path(self.get_trial_dir(trial.trial_id), "run.json")
+    def folder(self, trial: Any) -> Path:
+        return Path(self.get_trial_dir(trial.trial_id))
 
     def run_trial(self, trial: Any, *args: Any, **kwargs: Any) -> dict[str, float] | None:
         number = self.oracle.start_order.index(trial.trial_id) + 1
         settings = settings_text(trial.hyperparameters.values)
         logger.info("Trial %d of %d: %s", number, self.oracle.max_trials, settings)
         try:
-            (figures,) = super().run_trial(trial, *args, **kwargs)
+            figures = run_trial(self.hypermodel, trial.hyperparameters, self.folder(trial))
         except Exception as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             # A full disk says nothing about the settings, so the trial is left to be run again.
@@ -126,7 +131,6 @@ class _Tuner(keras_tuner.Tuner):
                 raise FatalError(f"Trial {number} stopped the search. {cause}") from error
             logger.warning("Trial %d failed. %s", number, cause)
             raise FailedTrialError(cause) from None
-        self.run_file(trial).write_text(json.dumps(self.hypermodel.last_run))
         name = self.oracle.objective.name
         logger.info("Trial %d: validation %s %.4f", number, name[4:].upper(), figures[name])
         return dict(figures)
@@ -144,14 +148,9 @@ def _row(number: int, trial: Any) -> dict[str, Any]:
 
 def _key(hypermodel: SASRecHyperModel) -> str:
     """Name all that a score depends on, so that another search never finds these trials."""
-    hypermodel.settings(space := keras_tuner.HyperParameters())
-    fixed = {n: v for n, v in hypermodel.settings(space).items() if not hasattr(v, "get_config")}
-    design = (type(hypermodel).__qualname__, space.get_config(), fixed, hypermodel.schedule)
-    rules = (hypermodel.objective.name, hypermodel.seen[0], hypermodel.train.catalog.to_json())
-    digest = hashlib.sha256(repr((design, rules)).encode())
-    for log in (hypermodel.train, hypermodel.validation.log):
-        for array in (log.item_ids, log.offsets, log.times, log.is_target):
-            digest.update(b"" if array is None else array.tobytes())
-    for array in (hypermodel.validation.events, hypermodel.train.catalog.vectors):
-        digest.update(b"" if array is None else array.tobytes())
-    return digest.hexdigest()[:16]
+    settings = hypermodel.settings(space := keras_tuner.HyperParameters())
+    design = type(hypermodel).__qualname__, space, settings, hypermodel.schedule
+    rules = hypermodel.objective.name, hypermodel.seen[0], hypermodel.validation.events
+    logs = hypermodel.train, hypermodel.validation.log
+    events = [(log.item_ids, log.offsets, log.times, log.is_target) for log in logs]
+    return digest_of(design, rules, events, logs[0].catalog.to_json(), logs[0].catalog.vectors)

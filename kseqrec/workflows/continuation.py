@@ -5,6 +5,7 @@ from dataclasses import replace
 from os import PathLike
 
 from kseqrec.data import EventLog, Holdout, Split, choose_split
+from kseqrec.data.splits import split_by
 from kseqrec.models import load
 from kseqrec.models.method import Method
 from kseqrec.models.record import TrainingRecord
@@ -38,7 +39,10 @@ def split_after(
         f"{len(earlier.catalog) - kept:,} are gone and {len(catalog) - kept:,} are new. "
         f"{is_new.sum():,} events are new to it."
     )
-    split = data if isinstance(data, Split) else choose_split(log, kind, is_new)
+    if not isinstance(split := data, Split):
+        # What can be no target is not held out, or the model would lose what it knows of it.
+        split = choose_split(log, kind, is_new)
+        split = split_by(log, split.parts * log.after_all(~is_new), split.kind, split.description)
     log = log.with_catalog(catalog)
     return replace(
         split,

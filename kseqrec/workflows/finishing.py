@@ -41,6 +41,12 @@ def finish(
     """
     log, (exclude_seen, seen_reason) = split.log, seen
     report = assess(result := carry_over(task, log.catalog), split, exclude_seen) | run
+    if unfiltered := report.get("test_unfiltered"):
+        report["verdict"]["text"] += (
+            " A plain list of ids does not say which events were of a type to predict, so there "
+            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
+            "figure, send those items to the export's recommend signature as excluded."
+        )
 
     def record(learned: EventLog, refit: bool) -> TrainingRecord:
         content = report | describe_training(task, refit) | {"seen_items": seen_reason}

@@ -36,6 +36,11 @@ def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:
     return catalog if len(items) == len(catalog) else catalog.select(items)
 
 
+def uses_xla(log: EventLog, schedule: Schedule) -> bool:
+    """A short run is over before XLA would have compiled it."""
+    return schedule.epochs * len(log) > _MIN_EVENTS_FOR_XLA
+
+
 def fit_best(
     model: Task,
     train: EventLog,
@@ -78,8 +83,7 @@ def fit(
     if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
         callbacks = [*callbacks, ShapleyReweighter(log, batch_size, seed=seed)]
     optimizer = make_optimizer(steps, **schedule.optimizer)
-    # A short run is over before XLA would have compiled it.
-    model.compile(optimizer, jit_compile=epochs * len(log) > _MIN_EVENTS_FOR_XLA)
+    model.compile(optimizer, jit_compile=uses_xla(log, schedule))
     with job(label, steps) as report:
         watcher = _Watcher(label, report)
         model.fit(dataset, epochs=epochs, callbacks=[*callbacks, watcher], verbose=0)

@@ -5,8 +5,12 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import keras
+
 from kseqrec.data import EventLog
-from kseqrec.models import Backbone, CGRec, CL4SRec, KSeqRec, S3Rec, S3RecPretrainer, SASRec
+from kseqrec.models import CGRec, CL4SRec, KSeqRec, S3Rec, S3RecPretrainer, SASRec
+from kseqrec.models.backbone import DROPOUT
+from kseqrec.models.kseqrec import NUM_NEGATIVES
 from kseqrec.models.method import Method
 from kseqrec.workflows.defaults import Schedule, dropout_for
 from kseqrec.workflows.fitting import fit
@@ -33,12 +37,23 @@ def create(name: str, log: EventLog, **settings: Any) -> Method:
         )
     if not any(settings.get(key) is not None for key in ("dropout", "preset", "backbone")):
         settings = dropout_for(log) | settings
-    model: Method = METHODS[name](log.catalog, **{"num_negatives": 1024, **settings})
+    model: Method = METHODS[name](log.catalog, **{"num_negatives": NUM_NEGATIVES, **settings})
     return model
 
 
-def pretrain(backbone: Backbone, log: EventLog, main: Schedule, **settings: Any) -> None:
-    """Run S3-Rec's pre-training for the `main` training that will follow, on all event types."""
-    pretrainer = S3RecPretrainer(backbone.catalog, backbone, **settings)
+def pretrain(log: EventLog, main: Schedule, design: dict[str, Any], **settings: Any) -> list[Any]:
+    """Return the weights of an S3-Rec backbone that is pre-trained on all of a log's event types.
+
+    It has the default dropout and optimiser, so it serves any `main` training of that `design`.
+    """
+    keras.utils.set_random_seed(main.seed)
+    backbone = create("s3rec", log, **without_dropout(design)).backbone
+    pretrainer = S3RecPretrainer(log.catalog, backbone, **settings)
     schedule = Schedule.of(log, math.ceil(main.epochs * _PRETRAINING_SHARE), main.seed)
     fit(pretrainer, replace(log, is_target=None), schedule, "Pre-training")
+    return list(backbone.get_weights())
+
+
+def without_dropout(design: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that pre-training depends on."""
+    return {name: value for name, value in design.items() if name not in DROPOUT}

@@ -84,7 +84,7 @@ def train(
         events = parts.train.with_catalog(items_to_train(parts.log))
         task = create(model or DEFAULT, events, **settings)
         if pretraining is not None:
-            pretrain(task.backbone, parts.train, schedule, **pretraining)
+            task.backbone.set_weights(pretrain(events, schedule, settings, **pretraining))
     else:
         task = carry_over(earlier, items_to_train(parts.log, earlier.catalog))
     run = fit_best(task, parts.train, parts.validation, schedule, seen[0], callbacks)

@@ -27,6 +27,8 @@ def test_a_frame_and_a_column_of_another_name_are_read():
     [
         ("item,available\na,true\nb,FALSE\n", "Line 3, column 'available'.*every row counts"),
         ("item,qty\na,0\n", "Line 2, column 'qty'"),
+        ("item,Stock level\na,0\n", "column 'Stock level'"),
+        ("item,status\na,Discontinued\n", "column 'status'"),
         ("item\n\n", "no id"),
         ("4.00638E+12\n", "rounded by a spreadsheet"),
     ],

@@ -7,11 +7,20 @@ from kseqrec import read_events
 EVENTS = pd.DataFrame({"user": 1, "item": ["007", "b", "c", "none"], "time": range(4)})
 IDS, NUMBERS = ["c", "007", "b", "unsold"], [[1, 10, 0.5], [-1, 20, 0], [0, 30, 2], [9, 9, 9]]
 WIDE = pd.DataFrame(NUMBERS, pd.Index(IDS, name="item"), ["x", "y", "z"])
-LISTS = pd.DataFrame({"SKU": IDS, "title": "a b c", "tags": [["x"]] * 4, "embedding": NUMBERS})
+LISTS = pd.DataFrame(
+    {
+        "SKU": [*IDS, "none"],
+        "title": "2001 A Space Odyssey",
+        "tags": [["x"]] * 5,
+        "embedding": [*NUMBERS, None],
+    }
+)
 FILES = {
     "wide.csv": lambda path: WIDE.reset_index().to_csv(path),
     "lists.csv": lambda path: LISTS.to_csv(path, sep=";", index=False),
-    "arrays.tsv": lambda path: LISTS.assign(embedding=[*np.array(NUMBERS)]).to_csv(path, sep="\t"),
+    "arrays.tsv": lambda path: LISTS.assign(embedding=[*np.array(NUMBERS), None]).to_csv(
+        path, sep="\t"
+    ),
     "lists.parquet": LISTS.to_parquet,
     "lists.jsonl": lambda path: LISTS.to_json(path, orient="records", lines=True),
 }
@@ -21,11 +30,8 @@ def vectors_from(source):
     return read_events(EVENTS, item_vectors=source).catalog.vectors[2:]
 
 
-def test_vectors_go_to_their_ids_and_their_scale_is_free():
-    vectors = vectors_from(WIDE)
-    assert np.sign(vectors.round(5)).tolist() == [[-1, 0, -1], [0, 1, 1], [1, -1, -1], [0, 0, 0]]
-    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 1, 1, 0], atol=1e-6)
-    np.testing.assert_allclose(vectors_from(WIDE * [1, 50, 0.1] + 7), vectors, atol=1e-5)
+def test_vectors_go_to_their_ids():
+    assert vectors_from(WIDE).tolist() == [NUMBERS[1], NUMBERS[2], NUMBERS[0], [0, 0, 0]]
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -59,7 +59,9 @@ def test_a_model_on_the_same_backbone_gets_no_counts(model):
 
 def test_counts_move_to_another_catalogue_by_id(model):
     model.counts.term_weights.assign(np.arange(len(TERMS)))
-    moved = carry_over(model, Catalog([*"01234acdef"]).completed_by(CATALOG))
+    grown = carry_over(model, Catalog([*"0abcdef"], {"0": ["red"]}).completed_by(CATALOG))
+    assert kseqrec.score(grown, [["e"]], ["0"])["score"][0] > 0  # A relative, without any event.
+    moved = carry_over(model, CATALOG.select("acdef"))
     before, after = (kseqrec.score(one, [[*"da"]], [*"acdef"]) for one in (model, moved))
     pd.testing.assert_frame_equal(after, before)
 
@@ -122,5 +124,8 @@ def test_ready_made_vectors_place_items_that_training_never_met(tmp_path):
     assert set(best["item"]) == {"item-082", "item-087", "item-092", "item-097"}
     kept = carry_over(model, Catalog(catalog.items))  # The model itself holds the vectors.
     pd.testing.assert_frame_equal(kseqrec.item_vectors(kept), kseqrec.item_vectors(model))
+    twin = Catalog([*catalog.items, "twin"]).with_vectors(["twin"], vectors[:1])
+    given = carry_over(model, twin).backbone.item_embedding.given_vectors.numpy()
+    np.testing.assert_allclose(given[-1], given[2], atol=1e-6)  # On the first vectors' scale.
     with pytest.raises(ValueError, match="20 numbers, but these have 5"):
         carry_over(model, catalog.with_vectors(catalog.items, vectors[:, :5]))

@@ -5,7 +5,7 @@ import pytest
 import kseqrec
 from kseqrec.tuning import KSeqRecHyperModel, S3RecHyperModel, hypermodels
 from kseqrec.tuning.hypermodels import HYPERMODELS
-from kseqrec.workflows.methods import METHODS, create
+from kseqrec.workflows.methods import METHODS
 from tests.helpers import SMALL
 
 pytestmark = pytest.mark.usefixtures("eagerly")
@@ -24,15 +24,12 @@ class Narrow(KSeqRecHyperModel):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_default_trial_is_the_default_model(method):
-    def design(model):
-        parts = (model.backbone.encoder, model.settings.get("augmenter"))
-        configs = [{**part.get_config(), "name": ""} for part in parts if part is not None]
-        return type(model), model.count_params(), configs, {**model.settings, "augmenter": ""}
-
-    hypermodel = HYPERMODELS[method](SPLIT)
-    built = hypermodel.build(keras_tuner.HyperParameters())
-    assert design(built) == design(create(method, SPLIT.train))
+def test_the_default_trial_is_the_model_that_train_gives(method, monkeypatch):
+    monkeypatch.setattr("kseqrec.workflows.training.finish", lambda task, *_: task)
+    hypermodel, hp = HYPERMODELS[method](SPLIT, epochs=1), keras_tuner.HyperParameters()
+    hypermodel.fit(hp, tried := hypermodel.build(hp))
+    trained = kseqrec.train(SPLIT, model=method, epochs=1)
+    np.testing.assert_array_equal(kseqrec.item_vectors(tried), kseqrec.item_vectors(trained))
 
 
 @pytest.mark.parametrize("kind", TUNERS)
@@ -55,9 +52,9 @@ def test_a_hypermodel_holds_no_test_event():
 
 
 def test_pretraining_is_shared_where_only_the_fine_tuning_differs(monkeypatch):
-    def mark(backbone, log, schedule, **settings):
+    def mark(log, schedule, design, **settings):
         runs.append(settings["mask_rate"])
-        backbone.popularity.assign(np.full(backbone.popularity.shape, len(runs)))
+        return [np.full(weight.shape, len(runs)) for weight in model.backbone.weights]
 
     runs, marks, hypermodel = [], [], S3RecHyperModel(SPLIT)
     monkeypatch.setattr(hypermodels, "pretrain", mark)

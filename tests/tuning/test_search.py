@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import kseqrec
+from kseqrec.layers import SequenceAugmenter
 from kseqrec.tuning import SASRecHyperModel, hypermodels
+from kseqrec.tuning.hypermodels import digest_of
 from tests.helpers import SMALL, cli
 
 LOG = kseqrec.datasets.simulate(6, 20)
@@ -72,16 +74,19 @@ def test_a_search_goes_on_shows_a_failure_and_keeps_the_defaults_in_a_tie(script
     assert (tmp_path / "trials.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_fixed_layer_of_other_settings_is_another_search():
+    names = {digest_of({"augmenter": SequenceAugmenter(crop=rate)}) for rate in (0.2, 0.2, 0.8)}
+    assert len(names) == 2
+
+
 @pytest.mark.usefixtures("eagerly")
-def test_the_commands_first_trial_is_what_train_gives(tmp_path):
+def test_the_command_runs_a_long_trial_in_its_own_process(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr("kseqrec.tuning.trial.uses_xla", lambda *_: True)
     events = {"user": LOG.users[LOG.owners], "item": LOG.item_ids, "order": range(len(LOG))}
     pd.DataFrame(events).to_csv(tmp_path / "events.csv", index=False)
-    flags = "events.csv --order order --epochs 1 --no-refit --out"
-    assert "(the defaults)" in cli(f"tune {flags} tuned --max-trials 1", cwd=tmp_path).out
-    cli(f"train {flags} trained", cwd=tmp_path)
-    tuned, trained = (
-        kseqrec.item_vectors(kseqrec.load(tmp_path / n)) for n in ("tuned", "trained")
-    )
-    pd.testing.assert_frame_equal(tuned, trained)
-    assert "--overwrite" in cli(f"tune {flags} tuned", 1, tmp_path).err
-    assert "is unknown" in cli(f"tune {flags} other --objective auc", 1, tmp_path).err
+    command = "tune events.csv --order order --epochs 1 --no-refit --max-trials 1 --out"
+    assert "(the defaults)" in cli(f"{command} tuned", cwd=tmp_path).out
+    assert "Epoch 1 of 1" in capfd.readouterr().err
+    assert any(kseqrec.load(tmp_path / "tuned").blend.values())
+    assert "--overwrite" in cli(f"{command} tuned", 1, tmp_path).err
+    assert "is unknown" in cli(f"{command} other --objective auc", 1, tmp_path).err

@@ -65,10 +65,11 @@ def test_what_the_earlier_model_learned_is_never_a_target(shop):
     log = kseqrec.read_events(few, user="who")
     report = kseqrec.train(log, start_from=shop / "first", epochs=1, refit=False).record.report
     assert (report["split"]["kind"], report["split"]["test_targets"]) == ("last", 1)
+    assert report["split"]["train_events"] == len(few) - 2  # All that it knew, it counts again.
 
 
 def test_the_gate_publishes_a_better_model_and_says_why_it_refuses_others(shop):
-    too_few = cli("export first served --gate old.csv", 1, shop).err
+    too_few = cli("export second served --gate old.csv", 1, shop).err
     assert ("Only 0 events are new to both" in too_few, versions(shop)) == (True, ["1"])
 
     assert "gate is passed" in cli("export second served --gate new.csv", cwd=shop).err
@@ -76,6 +77,7 @@ def test_the_gate_publishes_a_better_model_and_says_why_it_refuses_others(shop):
     worse = cli("export first served --gate new.csv later.csv", 1, shop).err
     assert "The new model is worse" in worse
     assert ("on 1,500 events" in worse, versions(shop)) == (True, ["1", "2"])
+    assert "model of the current" in cli("export second served --gate new.csv", cwd=shop).err
 
 
 def test_going_on_cannot_change_the_design_or_trust_a_model_without_a_record(shop, cycle_model):
