@@ -50,7 +50,7 @@ def main(args: argparse.Namespace) -> None:
     if not file.exists():
         args.out.mkdir(parents=True, exist_ok=True)
         peer_curve(split, args).to_csv(file, index=False)
-    peer, ours = pd.read_csv(file), our_curve(split)
+    peer, ours = pd.read_csv(file).query(f"seconds <= {60 * args.minutes}"), our_curve(split)
     print(f"RecTools\n{peer.round(4).to_string()}\nkseqrec\n{ours.round(4).to_string()}")
     best = peer.iloc[peer["ndcg"].argmax()]
     passed = ours["seconds"][ours["ndcg"] > best["ndcg"]].min()

@@ -21,6 +21,7 @@ _FORMS = (
     "column for each number."
 )
 _ELEMENT = re.compile(r"[^\s,\[\]]+")
+_WORD = "[A-Za-z]{2}"  # A column of those is a title or a remark, and no dimension.
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +66,11 @@ def _numbers(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
         for row, size in sizes[sizes != (usual := sizes.mode()[0])][:1].items():
             raise ValueError(f"{unit} {row} has {size} numbers, but most have {usual}. Mend it.")
         rows = pd.DataFrame(np.stack(cells[sizes.index].tolist()), sizes.index)
+    else:
+        texts = rows.select_dtypes("str").items()
+        rows = rows.drop(
+            columns=[n for n, cells in texts if cells.dropna().str.contains(_WORD).mean() > 0.5]
+        )
     if (rows := rows.dropna(how="all")).empty:
         raise ValueError(f"It holds no numbers. {_FORMS}")
     numbers = rows.apply(pd.to_numeric, errors="coerce").astype(np.float32)

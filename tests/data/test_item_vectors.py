@@ -16,7 +16,7 @@ LISTS = pd.DataFrame(
     }
 )
 FILES = {
-    "wide.csv": lambda path: WIDE.reset_index().to_csv(path),
+    "wide.csv": lambda path: WIDE.reset_index().assign(name="Tea").to_csv(path),
     "lists.csv": lambda path: LISTS.to_csv(path, sep=";", index=False),
     "arrays.tsv": lambda path: LISTS.assign(embedding=[*np.array(NUMBERS), None]).to_csv(
         path, sep="\t"
@@ -45,7 +45,7 @@ def test_each_form_of_file_gives_the_same(name, tmp_path):
     [
         ("item;x;y\nb;1;0,5\nc;1;2", "Line 2, column 'y': '0,5' is no number"),
         ("item,x,y\nb,1,2\nc,1,", "Line 3, column 'y'"),
-        ("item,x,name\nb,1,Tea\nc,2,Jam", "column 'name': 'Tea' is no number"),
+        ("item,name\nb,Tea\nc,Jam", "It holds no numbers"),
         ("item;v\nb;[1, 2]\nc;[1, 3]\n007;[1]", "Line 4 has 1 numbers, but most have 2"),
         ("item;v\nb;[1 2 ... 3]", "'...' is no number"),
         ("item,x\nb,1\nc,2\nb,3", "Line 4 gives 'b' a second vector"),
