@@ -24,14 +24,14 @@ print(json.dumps(answers))
 """
 # What the exports may use. All are in TensorFlow's core, which the stock server links whole.
 CORE_OPERATIONS = """
-AddV2 All Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cumsum
+AddV2 All Any Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cumsum
 DisableCopyOnRead Equal Erfc Fill GatherV2 Greater GreaterEqual HashTableV2 Identity Less LessEqual
-LogicalAnd LogicalNot LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum Mean
+Log LogicalAnd LogicalNot LookupTableFindV2 LookupTableImportV2 MatMul Max Maximum Mean
 MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad Placeholder Range ReadVariableOp
 RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt SaveV2 ScatterNd Select SelectV2 Shape
 ShardedFilename Size Softmax Square StatefulPartitionedCall StaticRegexFullMatch StopGradient
-StridedSlice StringJoin StringLength StringSplitV2 Sub Sum TensorScatterUpdate TopKV2 Transpose
-Unique Unpack UnsortedSegmentSum VarHandleOp Where ZerosLike
+StridedSlice StringJoin StringLength StringSplitV2 Sub Sum TensorScatterUpdate Tile TopKV2 Transpose
+Unique UnsortedSegmentSum VarHandleOp Where ZerosLike
 """
 
 pytestmark = pytest.mark.parametrize("method", METHODS)

@@ -46,14 +46,15 @@ def test_histories_of_thousands_train_and_repeats_are_recommended():
 
 
 def test_the_refit_learns_held_out_events_and_the_figures_are_from_before():
-    # Only each user's last event shows that "new" follows "z".
-    log = EventLog.from_histories({n: [n % 99, n % 7, "y", "z", "new"] for n in range(400)})
+    # Only each user's last event shows which new item follows which z.
+    histories = {n: [n % 99, n % 7, "y", f"z{n % 8}", f"new{n % 8}"] for n in range(400)}
+    log = EventLog.from_histories(histories)
     model = kseqrec.train(log, epochs=8, **SMALL)
 
     assert model.record.report["test"]["mrr@5"] < 0.6
-    assert kseqrec.recommend(model, [[0, 1, "y", "z"]], k=1)["item"].tolist() == ["new"]
+    assert kseqrec.recommend(model, [[0, 1, "y", "z3"]], k=1)["item"].tolist() == ["new3"]
     with pytest.raises(kseqrec.ranking.NothingToEvaluate):
         kseqrec.evaluate(model, log.leave_one_out().test)
-    later = EventLog.from_histories({0: [*log.history(0), 5], 1: log.history(1), "n": "yz"})
+    later = EventLog.from_histories({0: [*log.history(0), 5], 1: log.history(1), "n": ["y", "z0"]})
     with pytest.warns(UserWarning, match="Skipped 1 targets"):
         assert kseqrec.evaluate(model, later.leave_one_out().test).num_targets == 2
