@@ -7,6 +7,8 @@ from pytorch_lightning import Trainer
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 
+_training: dict[str, Any] = {}  # RecTools would try to write its callbacks into a config.
+
 
 def read_dataset(events_file: str) -> Dataset:
     """Read what `peer.write_events` wrote."""
@@ -17,6 +19,7 @@ def read_dataset(events_file: str) -> Dataset:
 
 def make_sasrec(loss: str, batch_size: int, **training: Any) -> SASRecModel:
     """`training` goes to Lightning's `Trainer`."""
+    _training.update(training)
     return SASRecModel(
         n_factors=64,
         n_blocks=2,
@@ -27,16 +30,15 @@ def make_sasrec(loss: str, batch_size: int, **training: Any) -> SASRecModel:
         n_negatives=1,
         batch_size=batch_size,
         get_trainer_func=_make_trainer,
-        get_trainer_func_kwargs=training,
     )
 
 
-def _make_trainer(**training: Any) -> Trainer:
+def _make_trainer() -> Trainer:
     return Trainer(
         accelerator="cpu",
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
-        **training,
+        **_training,
     )
