@@ -55,7 +55,14 @@ def as_codes(cells: pd.Series) -> tuple[NDArray[np.int32], pd.Index]:
         is_nested = cells.map(pd.api.types.is_list_like)
         refuse(cells[is_nested], "is not one value. Give each event a row, with plain ids.")
     numbers = as_plain_integers(cells)  # They hash three times as fast as their text.
-    codes, distinct = pd.factorize(cells if numbers is None else numbers)
+    codes: NDArray[Any]
+    if numbers is not None and numbers.max() < len(numbers):  # Running numbers need no hashing.
+        is_used = np.zeros(len(numbers), bool)
+        is_used[numbers] = True
+        codes = (np.cumsum(is_used[: numbers.max() + 1], dtype=np.int32) - 1).take(numbers)
+        distinct: Any = np.flatnonzero(is_used)
+    else:
+        codes, distinct = pd.factorize(cells if numbers is None else numbers)
     # Only the distinct values are trimmed and sorted, which is far less work.
     places, texts = pd.factorize(as_text(pd.Series(distinct)), sort=True)
     return np.append(places, -1).astype(np.int32)[codes], texts

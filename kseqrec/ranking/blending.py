@@ -42,12 +42,14 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = N
     )
     exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.is_target is not None)
     target_ids = model.catalog.translate(validation.target_ids, validation.log.catalog)
+    # A target without a training event would teach the weights to prefer what nobody takes.
+    is_counted = ops.convert_to_numpy(model.counts.item_terms)[target_ids, 0] > 0
     trials: list[tuple[float, Floats]] = []
     while True:
         item_ids, scores = rank(model, validation, _CANDIDATES, exclude_seen)
         ndcg = Metrics(item_ids, target_ids, [10], "full")["ndcg@10"]
         trials.append((ndcg, current := ops.convert_to_numpy(weights).copy()))
-        is_target = (item_ids == target_ids[:, None]) & (item_ids != PADDING_ID)
+        is_target = (item_ids == target_ids[:, None]) & is_counted[:, None]
         if len(trials) > _ROUNDS or (found := is_target.any(axis=1)).sum() < _MIN_FOUND:
             break
         terms = _terms_of(model, validation.keep_targets(found), item_ids[found])
