@@ -11,6 +11,8 @@ Tensor = Any  # Symbolic, or whichever type the backend uses.
 Shape = tuple[int | None, ...]
 Config = dict[str, Any]
 
+LARGE_TABLE = 2**15  # Rows. Up to here, updating all of them costs less than the encoder does.
+
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -45,12 +47,17 @@ def scatter_rows(values: Tensor, columns: Tensor, width: Tensor) -> Tensor:
     return ops.reshape(sums, (num_rows, width))
 
 
-def look_up(table: Tensor, ids: Tensor) -> Tensor:
-    """Return rows of a learned table, in a way that gives it a dense gradient.
+def is_large(table: Tensor) -> bool:
+    """Return whether a table has so many rows that a step must leave the unused ones alone."""
+    return len(table.shape) == 2 and table.shape[0] > LARGE_TABLE
 
-    The reshape moves no data. Without it TensorFlow hands the optimiser one slice per look-up,
-    and Keras's Adam squares each slice rather than their sum, in two passes over the table.
-    """
+
+def look_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Return rows of a learned table. On TensorFlow, a large one's gradient holds only those."""
+    if is_large(table) and hasattr(variable := getattr(table, "value", None), "sparse_read"):
+        return variable.sparse_read(ids)  # type: ignore[union-attr]
+    # The reshape moves no data. Without it TensorFlow hands the optimiser one slice per look-up,
+    # and Keras's Adam squares each slice rather than their sum, in two passes over the table.
     return ops.take(ops.reshape(table, tuple(table.shape)), ids, axis=0)
 
 

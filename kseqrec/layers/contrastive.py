@@ -4,6 +4,7 @@ from typing import Any
 
 from keras import ops
 
+from kseqrec import replicas
 from kseqrec.layers.common import Tensor, as_rows, serializable
 from kseqrec.layers.objective import Objective, info_nce, unusable_in_batch, valid_rows
 
@@ -54,6 +55,7 @@ class ContrastiveObjective(Objective):
     ) -> Tensor:
         valid = valid_rows(first, valid, first_mask, second_mask)
         first, second = self._scale(as_rows(first)), self._scale(as_rows(second))
+        first, second, valid, user_ids = map(replicas.gather, (first, second, valid, user_ids))
         views = ops.concatenate([first, second])
         positive = ops.tile(ops.sum(first * second, axis=-1), [2])
         excluded = ops.tile(unusable_in_batch(valid, user_ids), [2, 2])

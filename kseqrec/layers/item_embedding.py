@@ -8,7 +8,16 @@ from keras import ops
 from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
-from kseqrec.layers.common import Layer, Shape, Tensor, as_ids, look_up, serializable, small_normal
+from kseqrec.layers.common import (
+    Layer,
+    Shape,
+    Tensor,
+    as_ids,
+    is_large,
+    look_up,
+    serializable,
+    small_normal,
+)
 
 
 @serializable
@@ -65,7 +74,7 @@ class ItemEmbedding(Layer):
                 "attribute_vectors", len(catalog.attributes) + 1
             )
             is_present = catalog.attribute_ids > 0
-            self._scales = is_present.sum(axis=1, keepdims=True).clip(min=1) ** -0.5
+            self._scales = is_present.sum(1, np.float32, keepdims=True).clip(min=1) ** -0.5
             self._num_pairs = int(is_present.sum())
         if self.use_categories:
             self.category_vectors = self._add_vectors(
@@ -80,7 +89,9 @@ class ItemEmbedding(Layer):
                     f"{given_dim}. Make them as before, or train anew."
                 )
             shape = (catalog.num_tokens, self.vector_dim)
-            self.given_vectors = self.add_weight(shape, "zeros", trainable=False, name="given")
+            self.given_vectors = self.add_weight(
+                shape, "zeros", trainable=False, autocast=False, name="given"
+            )
             self.given_moments = self.add_weight((2, self.vector_dim), "ones", trainable=False)
             if catalog.vectors is not None and catalog.vectors.any():
                 given = catalog.vectors[catalog.vectors.any(axis=1)]
@@ -95,19 +106,19 @@ class ItemEmbedding(Layer):
         item_ids = as_ids(item_ids)
         vectors = look_up(self.id_vectors, item_ids)
         if ids_only:
-            return vectors
+            return ops.cast(vectors, self.compute_dtype)
         if self.use_attributes and self._table_is_cheaper(item_ids):
             vectors = look_up(self._table_with_attributes(), item_ids)
         elif self.use_attributes:
             attribute_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
             sums = _add_up(self.attribute_vectors, attribute_ids)
-            vectors += sums * ops.cast(ops.take(self._scales, item_ids, axis=0), sums.dtype)
+            vectors += sums * ops.take(self._scales, item_ids, axis=0)
         if self.use_categories:
             category_ids = ops.take(self.catalog.category_ids, item_ids, axis=0)
             vectors += _add_up(self.category_vectors, category_ids)
         if self.vector_dim:
             vectors += self._project(ops.take(self.given_vectors, item_ids, axis=0))
-        return vectors
+        return ops.cast(vectors, self.compute_dtype)
 
     def standardize(self, given: NDArray[np.float32]) -> NDArray[np.float32]:
         """Scale ready-made vectors by the first ones' moments, then to length 1. Zeros stay."""
@@ -149,20 +160,19 @@ class ItemEmbedding(Layer):
         owners, columns = np.nonzero(self.catalog.attribute_ids)
         parts = look_up(self.attribute_vectors, self.catalog.attribute_ids[owners, columns])
         sums = ops.segment_sum(parts, owners.astype("int32"), self.catalog.num_tokens)
-        return self.id_vectors + sums * ops.cast(self._scales, sums.dtype)
+        return self.id_vectors + sums * self._scales
 
     def _table_is_cheaper(self, item_ids: Tensor) -> bool:
         # A look-up pads every item to the longest attribute list, so one item with a hundred
         # tags can make it dearer than summing the whole catalogue's real attributes.
-        if not all(isinstance(size, int) for size in item_ids.shape):
+        if is_large(self.id_vectors) or not all(isinstance(size, int) for size in item_ids.shape):
             return False
         padded_pairs: int = math.prod(item_ids.shape) * self.catalog.attribute_ids.shape[1]
         return padded_pairs > self._num_pairs
 
     def _add_vectors(self, name: str, count: int) -> Tensor:
-        return self.add_weight(
-            shape=(count, self.hidden_dim), initializer=small_normal(), name=name
-        )
+        # Mixed precision would cast the whole table for each look-up.
+        return self.add_weight((count, self.hidden_dim), small_normal(), autocast=False, name=name)
 
 
 def _add_up(table: Tensor, ids: Tensor) -> Tensor:

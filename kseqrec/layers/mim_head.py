@@ -4,6 +4,7 @@ from typing import Any
 
 from keras import ops
 
+from kseqrec import replicas
 from kseqrec.layers.common import Tensor, as_rows, serializable
 from kseqrec.layers.objective import Objective, info_nce, unusable_in_batch, valid_rows
 
@@ -60,6 +61,9 @@ class MIMHead(Objective):
         positives = as_rows(positives)
         if excluded is not None:
             excluded = as_rows(excluded)
+        elif negatives is None:
+            parts = queries, positives, valid, user_ids
+            queries, positives, valid, user_ids = map(replicas.gather, parts)
         if negatives is None:
             negatives = positives
             unusable = unusable_in_batch(valid, user_ids)

@@ -3,10 +3,13 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from kseqrec import replicas
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.common import Layer, Tensor
+from kseqrec.layers.common import LARGE_TABLE, Layer, Tensor
+from kseqrec.layers.randomness import draw_below
 
 _POWER = 0.75  # As in word2vec.
 _FLOOR = 0.15  # Every item starts with this share of the mean count, so that all get drawn.
@@ -17,39 +20,66 @@ class NegativeSampler(Layer):
 
     A target's real rivals are mostly popular items, which uniform draws seldom bring. Counting
     targets as they pass needs no look at the data beforehand, and cannot see held-out events.
+
+    Items are counted in at most `max_buckets` buckets, so a step's cost stops growing there. A
+    bucket of several items gives its latest target half of the time, and otherwise any of them.
+
     A call returns the items' indices, and the log of each one's chance in a single draw.
     """
 
-    def __init__(self, num_items: int, num_negatives: int, **kwargs: Any) -> None:
+    def __init__(
+        self, num_items: int, num_negatives: int, max_buckets: int = LARGE_TABLE, **kwargs: Any
+    ) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.num_items = num_items
         self.num_negatives = num_negatives
+        self.num_buckets = min(num_items, max_buckets)
         self.seed_generator = keras.random.SeedGenerator()
-        self.counts = self.add_weight(
-            shape=(num_items,),
-            initializer="zeros",
-            trainable=False,
-            aggregation="sum",
-            name="counts",
-        )
+        self.counts = self.add_weight((self.num_buckets,), "zeros", trainable=False, name="counts")
+        if self.num_buckets < num_items:
+            self.latest = self.add_weight(
+                self.counts.shape, "zeros", trainable=False, name="latest"
+            )
         self.built = True
 
     def call(self, target_ids: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        weights = self.item_weights()
+        weights = self.bucket_weights()
         bounds = ops.cumsum(weights)
         draws = keras.random.uniform((self.num_negatives,), seed=self.seed_generator) * bounds[-1]
         # A binary search: under XLA, `searchsorted` compares every draw with every bound.
         places = ops.zeros((self.num_negatives,), "int32")
-        for bit in reversed(range(self.num_items.bit_length())):
-            further = ops.minimum(places + 2**bit, self.num_items - 1)
+        for bit in reversed(range(self.num_buckets.bit_length())):
+            further = ops.minimum(places + 2**bit, self.num_buckets - 1)
             places = ops.where(ops.take(bounds, further - 1) <= draws, further, places)
-
+        chances = ops.take(weights, places) / bounds[-1]
+        if self.num_buckets < self.num_items:
+            members, shares = self._draw_members(places)
+            places, chances = places + members * self.num_buckets, chances * shares
         if training:
-            ones = ops.ones_like(target_ids, "float32")
-            seen = ops.segment_sum(ones, target_ids, FIRST_ITEM_ID + self.num_items)
-            self.counts.assign_add(seen[FIRST_ITEM_ID:])
-        return FIRST_ITEM_ID + places, ops.log(ops.take(weights, places) / bounds[-1])
+            self._count(replicas.gather(target_ids) - FIRST_ITEM_ID)
+        return FIRST_ITEM_ID + places, ops.log(chances)
 
-    def item_weights(self) -> Tensor:
-        """Return a number for each item, to which its chance is proportional."""
+    def bucket_weights(self) -> Tensor:
+        """Return a number for each bucket, to which its chance is proportional."""
         return ops.power(self.counts / ops.maximum(ops.mean(self.counts), 1e-9) + _FLOOR, _POWER)
+
+    def _draw_members(self, buckets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a member of each bucket, by its number in that, and its chance there."""
+        sizes = (self.num_items - 1 - buckets) // self.num_buckets + 1
+        latest = ops.cast(ops.take(self.latest, buckets), "int32")
+        lots = draw_below(2 * sizes, self.seed_generator)
+        members = ops.where(lots < sizes, lots, latest)
+        is_latest = ops.cast(ops.equal(members, latest), "float32")
+        return members, (is_latest + 1 / ops.cast(sizes, "float32")) * np.float32(0.5)
+
+    def _count(self, places: Tensor) -> None:
+        buckets = ops.mod(places, self.num_buckets)
+        seen = ops.segment_sum(ops.cast(places >= 0, "float32"), buckets, self.num_buckets)
+        self.counts.assign_add(seen)
+        if self.num_buckets < self.num_items:
+            members = ops.cast(places // self.num_buckets, "float32")  # Below 0 for padding.
+            self.latest.assign(
+                ops.where(
+                    seen > 0, ops.segment_max(members, buckets, self.num_buckets), self.latest
+                )
+            )

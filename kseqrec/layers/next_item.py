@@ -9,6 +9,7 @@ from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.layers.common import Tensor, as_ids, as_rows, look_up, serializable, small_normal
+from kseqrec.layers.full_softmax import log_partitions
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.negative_sampler import NegativeSampler
 from kseqrec.layers.objective import Objective, info_nce
@@ -53,13 +54,15 @@ class _PredictionObjective(Objective):
         training: bool = False,
     ) -> Tensor:
         states, class_ids = as_rows(states), self._class_ids(ops.ravel(as_ids(target_ids)))
+        valid = class_ids >= FIRST_ITEM_ID
         if self.loss in ("bce", "bpr"):
             losses = self._one_negative(states, class_ids)
         elif self.is_sampled:
             losses = self._sampled_softmax(states, class_ids, training)
         else:
-            losses = self._softmax(states, class_ids)
-        return self.report(losses, class_ids >= FIRST_ITEM_ID, sample_weight)
+            weights = 1.0 if sample_weight is None else ops.ravel(sample_weight)
+            losses = self._softmax(states, class_ids, ops.cast(valid, states.dtype) * weights)
+        return self.report(losses, valid, sample_weight)
 
     def _class_ids(self, target_ids: Tensor) -> Tensor:
         return target_ids
@@ -71,11 +74,10 @@ class _PredictionObjective(Objective):
         table = self._table()
         return look_up(table, class_ids), look_up(table, negative_ids)
 
-    def _softmax(self, states: Tensor, class_ids: Tensor) -> Tensor:
+    def _softmax(self, states: Tensor, class_ids: Tensor, weights: Tensor) -> Tensor:
         table = ops.cast(self._table(), states.dtype)
         positive = ops.sum(states * look_up(table, class_ids), axis=-1)
-        logits = ops.matmul(states, ops.transpose(table[FIRST_ITEM_ID:]))
-        return ops.logsumexp(logits, axis=-1) - positive
+        return log_partitions(states, table[FIRST_ITEM_ID:], weights) - positive
 
     def _sampled_softmax(self, states: Tensor, class_ids: Tensor, training: bool) -> Tensor:
         negative_ids, log_chances = self.sampler(class_ids, training=training)

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from kseqrec import replicas
 from kseqrec.layers.common import Layer, Tensor
 
 EXCLUDED = -1e9  # A logit that takes no share of a softmax.
@@ -41,8 +42,9 @@ class Objective(Layer):
         """
         if sample_weight is not None:
             losses = losses * ops.reshape(sample_weight, ops.shape(losses))
-        count = ops.sum(ops.cast(valid, "float32"))
-        loss = ops.sum(ops.where(valid, losses, 0.0)) / ops.maximum(count, 1.0)
+        # Replicas' losses are averaged, which with this divisor gives the whole batch's mean.
+        count = replicas.mean(ops.sum(ops.cast(valid, "float32")))
+        loss = ops.sum(ops.where(valid, losses, 0.0)) / ops.where(count > 0, count, 1.0)
         if self.tracker is not None:
             self.tracker.update_state(loss, sample_weight=count)
         self.add_loss(self.weight * loss)

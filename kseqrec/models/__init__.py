@@ -5,7 +5,7 @@ from kseqrec.models.carry_over import carry_over
 from kseqrec.models.cgrec import CGRec
 from kseqrec.models.cl4srec import CL4SRec, two_views
 from kseqrec.models.kseqrec import KSeqRec
-from kseqrec.models.optimizer import make_optimizer
+from kseqrec.models.optimizer import LazyAdam, make_optimizer
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
 from kseqrec.models.task import Task, batch_inputs, load
@@ -15,6 +15,7 @@ __all__ = [
     "CGRec",
     "CL4SRec",
     "KSeqRec",
+    "LazyAdam",
     "S3Rec",
     "S3RecPretrainer",
     "SASRec",

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from kseqrec import replicas
 from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
@@ -83,7 +84,6 @@ class Backbone(Layer):
             dtype="float32",
             trainable=False,
             autocast=False,
-            aggregation="sum",
             name="popularity",
         )
         self.built = True
@@ -142,9 +142,9 @@ class Backbone(Layer):
 
     def count_targets(self, target_ids: Tensor) -> None:
         """Add a batch's targets to `popularity`."""
-        ids = ops.ravel(target_ids)
+        ids = ops.ravel(replicas.gather(target_ids))
         is_item = ops.cast(ids >= FIRST_ITEM_ID, "float32")
-        self.popularity.assign_add(ops.segment_sum(is_item, ids, self.catalog.num_tokens))
+        self.popularity.assign(ops.scatter_update(self.popularity, ids[:, None], is_item, "add"))
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.item_embedding.compute_mask(item_ids)

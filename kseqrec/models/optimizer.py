@@ -1,7 +1,12 @@
-"""The optimiser with which the models reach their published figures."""
+"""The optimiser with which the models reach their published figures, at any size of catalogue."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import keras
+from keras import ops
 
+from kseqrec.layers.common import Tensor, is_large, serializable
 from kseqrec.models.backbone import Preset, check_preset
 
 LEARNING_RATE, WEIGHT_DECAY = 0.005, 0.6
@@ -13,7 +18,7 @@ def make_optimizer(
     learning_rate: float = LEARNING_RATE,
     weight_decay: float = WEIGHT_DECAY,
 ) -> keras.optimizers.Optimizer:
-    """Return AdamW with warm-up, cosine decay and strong weight decay, or the papers' plain Adam.
+    """Return Adam with warm-up, cosine decay and strong weight decay, or the papers' plain Adam.
 
     Args:
         steps: How long training will take: `epochs * len(dataset)`. The rate then reaches 0.
@@ -23,10 +28,85 @@ def make_optimizer(
     """
     check_preset(preset)
     if preset == "paper":
-        return keras.optimizers.Adam(0.001)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - steps // 20, warmup_target=learning_rate, warmup_steps=steps // 20
+        return LazyAdam(0.001)
+    return LazyAdam(warm_cosine(steps, learning_rate), weight_decay=weight_decay)
+
+
+def warm_cosine(steps: int, peak: float) -> keras.optimizers.schedules.LearningRateSchedule:
+    """Return a learning rate that rises for a twentieth of the steps, then falls to 0."""
+    return keras.optimizers.schedules.CosineDecay(
+        0.0, steps - steps // 20, warmup_target=peak, warmup_steps=steps // 20
     )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=weight_decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    return optimizer
+
+
+@serializable
+class LazyAdam(keras.optimizers.Adam):
+    """Keras's Adam, except that in a table of over 32,768 rows a step touches only those it uses.
+
+    Such a row catches up when it is used: its velocity fades and its weights decay for the steps
+    that it has missed. It has no momentum, and moves at once as far as Adam's momentum would carry
+    it over the following steps. Skipping those instead would leave rare items nearly untrained.
+
+    Biases and the scales of norms never decay. The arguments are those of Keras's Adam.
+    """
+
+    def build(self, variables: Sequence[Tensor]) -> None:
+        if self.built:
+            return
+        tables = [variable for variable in variables if is_large(variable)]
+        self.exclude_from_weight_decay(tables, ["bias", "gamma", "beta"])
+        super().build(variables)
+
+    def add_variable_from_reference(
+        self, reference_variable: Tensor, name: str | None = None, initializer: Any = "zeros"
+    ) -> Tensor:
+        if name == "momentum" and is_large(reference_variable):
+            # In its place stands the step at which each row was last used.
+            return self.add_variable(reference_variable.shape[:1], dtype="int64", name="last_step")
+        return super().add_variable_from_reference(reference_variable, name, initializer)
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        if not is_large(variable):
+            super().update_step(gradient, variable, learning_rate)
+            return
+        rows, number = _Rows(gradient), self._get_variable_index(variable)
+        last_steps, velocities = self._momentums[number], self._velocities[number]
+        step = ops.cast(self.iterations + 1, last_steps.dtype)
+        before = rows.read(last_steps)
+        missed = ops.cast(step - before, "float32")[:, None]
+
+        velocity = rows.read(velocities) * ops.power(self.beta_2, missed)
+        velocity += (1 - self.beta_2) * ops.square(rows.gradients)
+        rate = ops.cast(learning_rate, "float32")
+        warmed = ops.sqrt(1 - ops.power(self.beta_2, ops.cast(step, "float32")))
+        weights = rows.read(variable) * ops.exp(-rate * (self.weight_decay or 0.0) * missed)
+        weights -= rate * warmed * rows.gradients / (ops.sqrt(velocity) + self.epsilon)
+
+        self.assign(variable, rows.spread(weights))
+        self.assign(velocities, rows.spread(velocity))
+        self.assign(last_steps, rows.spread(ops.maximum(before, step)))
+
+
+class _Rows:
+    """The rows that a gradient names: those of TensorFlow's `IndexedSlices`, or else all."""
+
+    def __init__(self, gradient: Tensor) -> None:
+        self._kind, self._ids = type(gradient), getattr(gradient, "indices", None)
+        if self._ids is None:
+            self.gradients = gradient
+            return
+        # Shapes must be static, so repeats stay. Each gets the row's sum, and all write the same.
+        order = ops.argsort(self._ids)
+        self._ids = ops.take(self._ids, order)
+        runs = ops.cumsum(ops.cast(ops.not_equal(self._ids, ops.roll(self._ids, 1, 0)), "int32"))
+        values = ops.take(gradient.values, order, axis=0)
+        sums = ops.segment_sum(values, runs, ops.shape(runs)[0] + 1)
+        self.gradients = ops.take(sums, runs, axis=0)
+
+    def read(self, table: Tensor) -> Tensor:
+        if self._ids is None:
+            return ops.convert_to_tensor(table)
+        return (table.value if isinstance(table, keras.Variable) else table).sparse_read(self._ids)
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values if self._ids is None else self._kind(values, self._ids)

@@ -10,12 +10,14 @@ from typing import Any, Self
 import keras
 from keras.src.saving.serialization_lib import ObjectSharingScope
 
+from kseqrec import replicas
 from kseqrec.batches import ENTRIES, check_batch
 from kseqrec.catalog import Catalog
 from kseqrec.layers import HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.objective import LAYERS_CAN_TRACK
 from kseqrec.models.backbone import Backbone, reads_packed
+from kseqrec.models.optimizer import LazyAdam
 from kseqrec.models.record import TrainingRecord
 
 MODEL_FILE = "model.keras"
@@ -72,21 +74,34 @@ class Task(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
         check_batch(inputs, self.catalog, self.backbone.max_length, reads_packed(self.backbone))
-        if training and isinstance(self.backbone, Backbone) and "target_ids" in inputs:
-            self.backbone.count_targets(inputs["target_ids"])
-        used = {name: inputs[name] for name in self.input}
-        return super().call(used, training=training, mask=mask)
+        with replicas.together(self):
+            if training and isinstance(self.backbone, Backbone) and "target_ids" in inputs:
+                self.backbone.count_targets(inputs["target_ids"])
+            used = {name: inputs[name] for name in self.input}
+            return super().call(used, training=training, mask=mask)
+
+    @property
+    def losses(self) -> list[Tensor]:
+        return replicas.own_losses(self, super().losses)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         for tracker in self.trackers:
             tracker.update_state(y_pred[tracker.name])
-        return super().compute_metrics(x, y, y_pred, sample_weight)
+        logs = super().compute_metrics(x, y, y_pred, sample_weight)
+        # Keras averages workers' logs along their first axis, which a scalar lacks.
+        return (
+            {name: log[None] for name, log in logs.items()}
+            if replicas.spans_workers(self)
+            else logs
+        )
 
     def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
-        """Compile as Keras does, but with XLA on a CPU too, where "auto" leaves it off."""
-        if keras.backend.backend() != "torch" and not kwargs.get("run_eagerly"):
+        """Compile as Keras does, but with XLA on a CPU too, and with `LazyAdam` for "adam"."""
+        if replicas.count_of(self) > 1:
+            kwargs["jit_compile"] = False  # XLA cannot compile a step that spans devices.
+        elif keras.backend.backend() != "torch" and not kwargs.get("run_eagerly"):
             kwargs.setdefault("jit_compile", True)
-        super().compile(optimizer=optimizer, **kwargs)
+        super().compile(optimizer=LazyAdam() if optimizer == "adam" else optimizer, **kwargs)
         # Variables made during the first step would have TensorFlow trace it twice.
         if self.optimizer is not None and not self.optimizer.built:
             self.optimizer.build(self.trainable_variables)
@@ -97,7 +112,8 @@ class Task(keras.Model):
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Fit as Keras does, without its warning that a dataset must shuffle itself."""
-        return super().fit(*args, **{"shuffle": False, **kwargs})
+        with replicas.own_randomness(self):
+            return super().fit(*args, **{"shuffle": False, **kwargs})
 
     def as_tested(self) -> "Task":
         """Return the model that its report describes: itself, or what it was before the refit."""
@@ -131,6 +147,9 @@ class Task(keras.Model):
         with ObjectSharingScope():
             graph = keras.saving.deserialize_keras_object(config["graph"])
         return cls(graph.get_layer(config["backbone"]), graph.input, graph.output, name=graph.name)
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """A task is built already, and Keras would average the workers' ids to build it again."""
 
     def _predictors(self) -> list[HierarchicalPredictor]:
         own = set(self.backbone._flatten_layers())  # Those have already acted on its states.

@@ -44,7 +44,7 @@ def test_a_target_that_is_drawn_is_not_its_own_negative():
 
 
 def drawing_with(objective, chances):
-    objective.sampler.item_weights = lambda: ops.array(chances, "float32")
+    objective.sampler.bucket_weights = lambda: ops.array(chances, "float32")
     return objective
 
 

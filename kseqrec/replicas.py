@@ -1,0 +1,118 @@
+"""What the replicas of a `tf.distribute` strategy exchange. With one replica, all of it is idle.
+
+TensorFlow is imported only on its own backend, so that layers and models still run on the others.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Tensor = Any
+
+_SEED_STRIDE = 1_000_003
+
+# Each replica runs in a thread of its own, so each has its own value.
+_replica: ContextVar[Any] = ContextVar("replica", default=None)
+
+
+def count_of(model: keras.Model) -> int:
+    """Return how many replicas train a model, on all workers."""
+    return int(model.distribute_strategy.num_replicas_in_sync) if _has_strategy(model) else 1
+
+
+@contextmanager
+def together(model: keras.Model) -> Iterator[None]:
+    """Within a step of the model, let `gather` and `mean` reach the other replicas."""
+    if (replica := _current(model)) is not None:
+        # Keras clears all replicas' losses as each starts, so none may add one before all have.
+        replica.merge_call(lambda strategy: None)
+    token = _replica.set(replica)
+    try:
+        yield
+    finally:
+        _replica.reset(token)
+
+
+def gather(part: Tensor | None) -> Tensor:
+    """Return all replicas' parts of a tensor, joined along the first axis."""
+    if (replica := _replica.get()) is None or part is None:
+        return part
+    if keras.backend.is_float_dtype(part.dtype):
+        return replica.all_gather(part, axis=0)
+    # Cards exchange neither booleans nor 32-bit integers.
+    return keras.ops.cast(replica.all_gather(keras.ops.cast(part, "int64"), axis=0), part.dtype)
+
+
+def mean(value: Tensor) -> Tensor:
+    """Return the mean of a value over the replicas."""
+    return value if (replica := _replica.get()) is None else replica.all_reduce("MEAN", value)
+
+
+def own_losses(model: keras.Model, losses: Sequence[Tensor]) -> list[Tensor]:
+    """Return those that this replica has added. Keras keeps all replicas' in one list."""
+    if _current(model) is None:
+        return list(losses)
+    device = keras.ops.add(losses[0], 0).device if losses else None
+    return [loss for loss in losses if loss.device == device]
+
+
+@contextmanager
+def own_randomness(model: keras.Model) -> Iterator[None]:
+    """Move each replica's seed generators apart. Mirrored, they would all draw alike."""
+
+    def shift(stride: int) -> None:
+        offset = keras.ops.cast(_current(model).replica_id_in_sync_group, "int64") * stride
+        for state in model.variables:
+            if state.name == "seed_generator_state":
+                state.assign_add(offset * np.array([1, 0]))
+
+    if count_of(model) == 1:
+        yield
+        return
+    model.distribute_strategy.run(shift, (_SEED_STRIDE,))
+    try:
+        yield
+    finally:
+        model.distribute_strategy.run(shift, (-_SEED_STRIDE,))
+
+
+def from_chief(model: keras.Model, values: ArrayLike) -> NDArray[np.float64]:
+    """Return the chief's numbers on every worker. All must ask, and at the same step.
+
+    Workers that rounded a figure otherwise, or read another clock, would part ways and hang.
+    """
+    numbers = np.asarray(values, np.float64)
+    if not spans_workers(model):
+        return numbers
+
+    def share() -> Tensor:
+        return keras.ops.where(_current(model).replica_id_in_sync_group == 0, numbers, 0 * numbers)
+
+    strategy = model.distribute_strategy
+    return np.asarray(strategy.reduce("SUM", strategy.run(share), axis=None))
+
+
+def spans_workers(model: keras.Model) -> bool:
+    """Return whether other processes train the model too."""
+    return _has_strategy(model) and count_of(model) > len(
+        model.distribute_strategy.extended.worker_devices
+    )
+
+
+def _has_strategy(model: keras.Model) -> bool:
+    return getattr(model, "_distribute_strategy", None) is not None
+
+
+def _current(model: keras.Model) -> Any:
+    """Return the replica that is running, if it is one of several."""
+    if count_of(model) == 1:
+        return None
+    import tensorflow as tf
+
+    replica = tf.distribute.get_replica_context()
+    return replica if replica is not None and replica.num_replicas_in_sync > 1 else None
