@@ -17,9 +17,10 @@ from kseqrec.data import choose_split, seen_choice
 from kseqrec.layers.count_scorer import LINKS
 from kseqrec.models import KSeqRec, SASRec
 from kseqrec.ranking import fit_blend
+from kseqrec.workflows.controls import Controls
 from kseqrec.workflows.defaults import Schedule
-from kseqrec.workflows.fitting import fit_best
 from kseqrec.workflows.methods import create, pretrain
+from kseqrec.workflows.validating import fit_best
 
 NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": ("kseqrec", {}),
@@ -48,7 +49,7 @@ def main(args: argparse.Namespace) -> None:
         method, settings = NETWORKS[name]
         backbone = (network := create(method, train, **settings)).backbone
         if method == "s3rec":
-            backbone.set_weights(pretrain(train, schedule, settings))
+            backbone.set_weights(pretrain(train, schedule, settings, Controls()))
         fit_best(network, train, validation, schedule, exclude_seen)
         show(f"{name}: the network alone", SASRec(train.catalog, backbone))
         model = KSeqRec(train.catalog, backbone)

@@ -20,6 +20,7 @@ from typing import Any
 from kseqrec.catalog import Catalog
 
 MAX_LENGTH = 50
+BATCH_POSITIONS = 1600  # By default. A larger step falls out of a processor's caches.
 ENTRIES = ("item_ids", "segment_ids", "target_ids", "user_ids")
 
 _TAG_PREFIX = "catalog_"
@@ -51,4 +52,15 @@ def check_batch(
         raise ValueError(
             "The model's encoder takes no `segment_ids`, so it would run the histories of a "
             "packed row together. Use `to_dataset(packed=False)`."
+        )
+
+
+def check_shares(dataset: Any, num_replicas: int) -> None:
+    """Refuse batches that cannot be dealt evenly to the replicas."""
+    specs = getattr(dataset, "element_spec", None)
+    shape = getattr(specs.get("item_ids"), "shape", None) if isinstance(specs, Mapping) else None
+    if shape and (spare := (rows := shape[0] or 0) % num_replicas):
+        raise ValueError(
+            f"Batches of {rows} rows do not divide among {num_replicas} replicas. Use "
+            f"`batch_size={rows - spare + num_replicas}`."
         )

@@ -11,11 +11,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kseqrec import limits
+
 PADDING_ID = 0
 MASK_ID = 1
 FIRST_ITEM_ID = 2
 NO_DOMAIN = "(no domain)"
-MAX_LEVELS = 32  # Each level has a network and a loss of its own; real trees have under ten.
 
 Indices = NDArray[np.int32]
 CategoryPath = tuple[str, ...]
@@ -63,15 +64,25 @@ class Catalog:
         self.items: tuple[str, ...] = tuple(sorted(set(map(str, items))))
         if not self.items:
             raise ValueError("A catalogue needs at least one item.")
+        limits.ITEMS.check(len(self.items), "The catalogue")
+        longest = max(self.items, key=len)
+        limits.ID_LENGTH.check(len(longest), f"The item id that starts with {longest[:40]!r}")
         self._indices = {item: index for index, item in enumerate(self.items, FIRST_ITEM_ID)}
         self._attributes = {
             item: sorted(set(map(str, values))) for item, values in self._known(attributes).items()
         }
+        if self._attributes:
+            richest = max(self._attributes, key=lambda item: len(self._attributes[item]))
+            limits.ATTRIBUTES.check(most := len(self._attributes[richest]), f"The item {richest!r}")
+            limits.ATTRIBUTE_CELLS.check(
+                most * len(self), f"With the item {richest!r}, the catalogue"
+            )
         self._names: dict[str, str] = self._known(names)
         self.attributes: tuple[str, ...] = tuple(sorted(set().union(*self._attributes.values())))
         given = self._known(domains)
         self._domains = {item: str(given.get(item, NO_DOMAIN)) for item in self.items if given}
         self.domains: tuple[str, ...] = tuple(sorted(set(self._domains.values())))
+        limits.DOMAINS.check(len(self.domains), "The catalogue")
         self._categories = {item: _as_path(path) for item, path in self._known(categories).items()}
 
     def __len__(self) -> int:
@@ -105,7 +116,15 @@ class Catalog:
 
     def translate(self, indices: Indices, source: "Catalog") -> Indices:
         """Turn another catalogue's indices into this one's, by id."""
-        return np.pad(self.encode(source.items), (FIRST_ITEM_ID, 0))[indices]
+        return self.indices_of(source)[indices]
+
+    def indices_of(self, source: "Catalog") -> Indices:
+        """Return this catalogue's index for each of another's; padding for what it lacks."""
+        if source.items is self.items:
+            return np.pad(
+                np.arange(FIRST_ITEM_ID, self.num_tokens, dtype=np.int32), (FIRST_ITEM_ID, 0)
+            )
+        return np.pad(self.encode(source.items), (FIRST_ITEM_ID, 0))
 
     def name_of(self, item: str) -> str:
         """Return an item's name, or its id if it has none."""
@@ -239,7 +258,7 @@ class Catalog:
 
     def _with_own_vectors(self, other: Self) -> Self:
         if self.vectors is not None:
-            other.vectors = self.vectors[np.pad(self.encode(other.items), (FIRST_ITEM_ID, 0))]
+            other.vectors = self.vectors[self.indices_of(other)]
         return other
 
     def _arguments(self) -> dict[str, Any]:
@@ -275,9 +294,5 @@ def _as_path(categories: Sequence[object]) -> CategoryPath:
     path = ["" if _is_gap(name) else str(name) for name in given]
     while path and not path[-1]:
         path.pop()
-    if len(path) > MAX_LEVELS:
-        raise ValueError(
-            f"The category path that starts with {path[:3]} has {len(path)} levels, and "
-            f"{MAX_LEVELS} is the limit. Cut it short, or use such values as attributes."
-        )
+    limits.LEVELS.check(len(path), f"The category path that starts with {path[:3]}")
     return tuple(path)

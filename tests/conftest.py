@@ -1,3 +1,5 @@
+import gc
+import os
 from pathlib import Path
 
 import keras
@@ -10,6 +12,12 @@ from tests.helpers import SKUS, SMALL, running_eagerly
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# Tracing makes millions of objects, and each full collection would walk all of TensorFlow's.
+gc.freeze()
+gc.set_threshold(100_000, 50, 50)
+# Steps are tiny here, so compiling them well would take longer than running them badly.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 @pytest.fixture(autouse=True)

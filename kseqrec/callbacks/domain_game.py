@@ -14,7 +14,6 @@ from kseqrec.data.packing import pack
 from kseqrec.layers.common import Tensor, as_rows
 from kseqrec.layers.objective import info_nce
 from kseqrec.models.backbone import accepts, reads_packed
-from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import head_of
 
 NUM_NEGATIVES = 256
@@ -54,7 +53,7 @@ class DomainGame:
         batch = {name: table[rows] for name, table in self._rows.items()}
         target_ids, is_target = batch["target_ids"], batch["target_ids"] >= FIRST_ITEM_ID
         negative_ids, shifts = self._draw_negatives(random)
-        vectors = ops.convert_to_numpy(Pool.of(self._model).vectors)
+        vectors = ops.convert_to_numpy(ops.cast(self._model.backbone.item_vectors(), "float32"))
         candidates = {
             "target_ids": target_ids,
             "targets": vectors[target_ids],
@@ -119,6 +118,8 @@ class TargetScorer(keras.Model):
         states = ops.take(as_rows(states), ops.ravel(sources), axis=0)
         queries = ops.cast(head_of(self.scored)(states), "float32")
         positive = ops.sum(queries * as_rows(batch["targets"]), axis=-1)
-        negatives = ops.matmul(queries, ops.transpose(batch["negatives"])) - batch["shifts"]
-        is_target = ops.equal(ops.ravel(batch["target_ids"])[:, None], batch["negative_ids"])
+        negatives = (
+            ops.matmul(batch["negatives"], ops.transpose(queries)) - batch["shifts"][:, None]
+        )
+        is_target = ops.equal(batch["negative_ids"][:, None], ops.ravel(batch["target_ids"]))
         return -ops.reshape(info_nce(positive, negatives, is_target), (num_rows, width))

@@ -4,8 +4,10 @@ from typing import Any
 
 import keras
 
+from kseqrec import replicas
 from kseqrec.data import Holdout
 from kseqrec.ranking import evaluate
+from kseqrec.ranking.metrics import METRICS
 
 
 class RankingMetrics(keras.callbacks.Callback):
@@ -25,6 +27,7 @@ class RankingMetrics(keras.callbacks.Callback):
     Attributes:
         best: The best value of `monitor`.
         best_epoch: The epoch that reached it, from 1.
+        best_weights: Its weights, until training ends.
     """
 
     def __init__(
@@ -38,7 +41,7 @@ class RankingMetrics(keras.callbacks.Callback):
         super().__init__()
         self.monitor = monitor.removeprefix("val_")
         metric, _, k = self.monitor.partition("@")
-        if metric not in ("hr", "ndcg", "mrr") or not k.isdigit():
+        if metric not in METRICS or not k.isdigit():
             raise ValueError(f"{monitor=} is unknown; use hr, ndcg or mrr and a k, as in 'hr@20'.")
         if "k" in evaluation:
             raise ValueError("The k comes from `monitor`: use monitor='ndcg@20', say.")
@@ -55,22 +58,25 @@ class RankingMetrics(keras.callbacks.Callback):
     def on_train_begin(self, logs: dict[str, float] | None = None) -> None:
         self.best = float("-inf")
         self.best_epoch = 0
-        self._best_weights: list[Any] | None = None
+        self.best_weights: list[Any] | None = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float] | None = None) -> None:
         done = epoch + 1
-        if done % self.every and done != self.params["epochs"]:
+        if done % self.every and done != self.params["epochs"] and not self.model.stop_training:
             return
         metrics = evaluate(self.model, self.validation, **self.evaluation)
+        agreed = replicas.from_chief(self.model, list(metrics.values())).tolist()
+        metrics.update(zip(metrics, agreed, strict=True))
         if logs is not None:
             logs.update({f"val_{name}": value for name, value in metrics.items()})
         if metrics[self.monitor] > self.best:
             self.best, self.best_epoch = metrics[self.monitor], done
-            self._best_weights = self.model.get_weights()
+            self.best_weights = None  # Or there would be two copies for a moment.
+            self.best_weights = self.model.get_weights()
         elif self.patience is not None and done - self.best_epoch >= self.patience:
             self.model.stop_training = True
 
     def on_train_end(self, logs: dict[str, float] | None = None) -> None:
-        if self._best_weights is not None:
-            self.model.set_weights(self._best_weights)
-            self._best_weights = None
+        if self.best_weights is not None:
+            self.model.set_weights(self.best_weights)
+            self.best_weights = None

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from kseqrec import replicas
 from kseqrec.callbacks.domain_game import DomainGame
 from kseqrec.callbacks.shapley import Coalition, count_coalitions, shapley_values
 from kseqrec.data import EventLog
@@ -14,6 +15,7 @@ from kseqrec.layers import DomainWeights
 
 _MAX_EXACT_DOMAINS = 6
 _MIN_STEPS = 50
+_ITEMS_A_STEP = 2000  # A game sums all item vectors, which for this many costs a tenth of a step.
 
 
 class ShapleyReweighter(keras.callbacks.Callback):
@@ -30,9 +32,9 @@ class ShapleyReweighter(keras.callbacks.Callback):
     Args:
         train: `split.train`, from which it draws its batches.
         batch_size: Rows in such a batch; as a rule, as many as training has.
-        every: Steps between games. By default 50, or twice a game's passes of the encoder if that
-            is more, which keeps the games to about a tenth of the training time. Until the first
-            is due, each epoch then ends with one.
+        every: Steps between games. By default 50, or more with many domains or items, which keeps
+            the games to about a tenth of the training time. Until the first is due, each epoch
+            then ends with one.
         momentum: The share of the average that a game leaves in place.
         temperature: T. A lower one spreads the weights further.
         permutations: How many orders a game samples where there are more than 6 domains.
@@ -87,7 +89,8 @@ class ShapleyReweighter(keras.callbacks.Callback):
             self._domains = self._layers[0].catalog.domains
             self._orders = self.permutations if len(self._domains) > _MAX_EXACT_DOMAINS else None
             passes = count_coalitions(len(self._domains), self._orders)
-            self._interval = self.every or max(_MIN_STEPS, 2 * passes)
+            cost = 2 * passes + len(model.backbone.catalog) // _ITEMS_A_STEP
+            self._interval = self.every or max(_MIN_STEPS, cost)
         super().set_model(model)
 
     def on_epoch_begin(self, epoch: int, logs: dict[str, float] | None = None) -> None:
@@ -131,6 +134,7 @@ class ShapleyReweighter(keras.callbacks.Callback):
 
     def _play(self) -> None:
         values = self.measure(np.random.default_rng([self.seed, self._step]))
+        values = replicas.from_chief(self.model, values)
         before = ops.convert_to_numpy(self._layers[0].shapley_values)
         average = self.momentum * before + (1 - self.momentum) * values
         shares = np.exp((average - average.max()) / self.temperature)

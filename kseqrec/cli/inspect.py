@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     summary = kseqrec.data.summarize(log)
     try:
         split = kseqrec.data.choose_split(log)
-        plan = f"{split.description} {kseqrec.data.seen_choice(split.train)[1]}"
+        plan = f"{split.description} {kseqrec.data.seen_choice(split.train).reason}"
     except ValueError as obstacle:
         plan = str(obstacle)
     if args.json:

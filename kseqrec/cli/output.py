@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kseqrec.files import drafts_in
+from kseqrec.files import writing
 from kseqrec.options import as_flags
 
 if TYPE_CHECKING:
@@ -74,9 +74,8 @@ def write_table(table: "pd.DataFrame", path: Path | None) -> None:
     if path is None:
         _spreadsheet_safe(table).to_csv(sys.stdout, index=False, lineterminator="\n")
         return
-    with drafts_in(path.parent) as drafts:
-        draft, suffix = drafts / path.name, path.suffix.lower()
-        if suffix == ".parquet":
+    with writing(path) as draft:
+        if (suffix := path.suffix.lower()) == ".parquet":
             table.to_parquet(draft, index=False)
         elif suffix in (".jsonl", ".ndjson", ".json"):
             table.to_json(draft, orient="records", lines=True, force_ascii=False)
@@ -84,7 +83,6 @@ def write_table(table: "pd.DataFrame", path: Path | None) -> None:
             _spreadsheet_safe(table).to_csv(
                 draft, index=False, sep="\t" if ".tsv" in path.suffixes else ","
             )
-        draft.replace(path)
 
 
 def _spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -4,15 +4,20 @@ The log is split by time if it has real times and enough later events, and other
 user's last event. Training stops by validation. After the test, the model learns from all events.
 
 With --from, files are read as they were for the earlier model, unless flags say otherwise.
+
+Ctrl-C keeps the best model so far. After that or a kill, the same command with --resume goes on.
+All GPUs train, and so do all workers that TF_CONFIG names.
 """
 
 import argparse
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import kseqrec
 from kseqrec.cli import flags
 from kseqrec.cli.output import print_rows, tell_of
+from kseqrec.options import TimeLimit
 
 if TYPE_CHECKING:
     from kseqrec.data import EventLog, Split
@@ -24,6 +29,14 @@ USAGE = "EVENTS... --out DIR [--items FILE] [more options]"
 def add_flags(parser: argparse.ArgumentParser) -> None:
     meaning = "go on from this model, on a newer log"
     parser.add_argument("--from", dest="start", metavar="DIR", help=meaning)
+    add = parser.add_argument_group("running").add_argument
+    add("--resume", action="store_true", help="go on with the unfinished run in --out, if any")
+    add("--max-time", metavar="SPAN", help="for the whole run, such as 90s, 15m or 1h30m")
+    add("--max-length", metavar="N", type=flags.at_least_one, help="events read; default: 50")
+    add("--batch-size", metavar="N", type=flags.at_least_one, help="rows, for all replicas")
+    add("--learning-rate", metavar="RATE", type=float, help="at its peak; default: 0.005")
+    meaning = "compute in bfloat16; default: on GPUs that have it"
+    add("--mixed-precision", action=argparse.BooleanOptionalAction, help=meaning)
     add_shared_flags(parser)
 
 
@@ -47,11 +60,23 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    limit = TimeLimit.of(args.max_time)
+    if "TF_CONFIG" in os.environ:
+        kseqrec.workflows.default_strategy()  # Before anything else uses TensorFlow.
     earlier = None if args.start is None else kseqrec.load(args.start)
     if earlier is not None and args.items and args.all_items is None:
         args.all_items = True
     data = read(args, earlier)  # Early, so that a mistake shows before TensorFlow loads.
-    show_result(kseqrec.train(data, args.out, start_from=earlier, **shared_options(args)), args.out)
+    names = ("resume", "max_length", "batch_size", "learning_rate", "mixed_precision")
+    options = shared_options(args) | {n: v for n in names if (v := getattr(args, n)) is not None}
+    workflows = kseqrec.workflows
+    try:
+        model = workflows.train(data, args.out, start_from=earlier, max_time=limit, **options)
+    except workflows.Interrupted as interrupted:
+        show_result(interrupted.model, args.out)
+        print("To finish the run, give the same command with --resume.")
+        raise
+    show_result(model, args.out)
 
 
 def shared_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -71,6 +96,8 @@ def show_result(model: "Task", out: Path) -> None:
             [(f"{report['split']['scored_targets']:,} test targets", "HR@10   NDCG@10"), *rows]
         )
     print(f"\n{report['verdict']['text']}\n{report['figures_describe']}")
+    if report["cut_short"]:
+        print(f"Training was cut short {report['cut_short']}.")
     print(f"The model is in {out}. Open {out / 'report.html'} in a browser.")
 
 

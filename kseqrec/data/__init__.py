@@ -6,11 +6,12 @@ from kseqrec.data.id_lists import read_ids
 from kseqrec.data.reading import read_again, read_events, read_split
 from kseqrec.data.split_choice import choose_split
 from kseqrec.data.splits import Split
-from kseqrec.data.summary import seen_choice, summarize, summary_rows
+from kseqrec.data.summary import SeenChoice, seen_choice, summarize, summary_rows
 
 __all__ = [
     "EventLog",
     "Holdout",
+    "SeenChoice",
     "Split",
     "choose_split",
     "read_again",

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from kseqrec import limits
 from kseqrec.data.columns import Misfit
 
 # Rates a line's cells: the higher, the surer that it is the header. 0 is no header.
@@ -89,11 +90,12 @@ class DelimitedFile:
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         """Return some of the columns, indexed by line number."""
         places = [place for place, name in enumerate(self.columns) if name in columns]
-        table = self._read_regular(places)
+        limits.EVENTS.check(num_lines := self._count_lines(), "It")
+        table = self._read_regular(places, num_lines)
         table = self._read_row_by_row(places) if table is None else table
         return table.set_axis([self.columns[place] for place in places], axis="columns")
 
-    def _read_regular(self, places: list[int]) -> pd.DataFrame | None:
+    def _read_regular(self, places: list[int], num_lines: int) -> pd.DataFrame | None:
         """Read at Arrow's speed if each line is one whole row, as programs write them."""
         if re.search(re.escape(self._separator) + ' +"', "".join(self._sample)):
             return None  # Arrow would keep such quotes as part of the cell.
@@ -116,7 +118,7 @@ class DelimitedFile:
                 ),
             )
             # A quote that is left open swallows the lines after it, without an error.
-            if (last := self._skipped + len(table)) == self._count_lines():
+            if (last := self._skipped + len(table)) == num_lines:
                 frame: pd.DataFrame = table.to_pandas()
                 return frame.set_axis(pd.RangeIndex(self._skipped + 1, last + 1))
         return None
@@ -158,7 +160,11 @@ class DelimitedFile:
 
     def _count_lines(self) -> int:
         count, last = 0, b"\n"
-        with pa.transcoding_input_stream(self._bytes(), self.encoding, "utf-8") as file:
+        # What cannot be decoded or unpacked is named when the rows are read.
+        with (
+            suppress(OSError),
+            pa.transcoding_input_stream(self._bytes(), self.encoding, "utf-8") as file,
+        ):
             for last in iter(partial(file.read, 2**20), b""):
                 count += last.count(b"\n")
         return count + (not last.endswith(b"\n"))

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.batches import MAX_LENGTH
+from kseqrec import limits
+from kseqrec.batches import BATCH_POSITIONS, MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data.packing import pack
 from kseqrec.data.ragged import Offsets, offsets_of, owners_and_places
@@ -84,6 +85,7 @@ class EventLog:
         catalog = catalog or Catalog(items)
         users = np.fromiter(histories, object, len(lists))
         log = cls(catalog, users, offsets_of([*map(len, lists)]), catalog.encode(items))
+        log.check_lengths()
         return log.keep_events(log.item_ids != PADDING_ID)
 
     def __len__(self) -> int:
@@ -214,7 +216,7 @@ class EventLog:
 
     def to_dataset(
         self,
-        batch_size: int = 32,
+        batch_size: int | None = None,
         max_length: int = MAX_LENGTH,
         shuffle: bool = True,
         seed: int | None = None,
@@ -224,7 +226,8 @@ class EventLog:
         """Return batches of packed rows for `model.fit`, in the format of `kseqrec.batches`.
 
         Args:
-            batch_size: Rows in a batch. A row holds up to `max_length` events of several users.
+            batch_size: Rows in a batch, for all replicas together. A row holds up to `max_length`
+                events of several users. By default 32, or fewer if rows are wider than 50.
             max_length: The width of a row; the same as the model's `max_length`.
             shuffle: Whether each epoch takes the rows in a new order.
             seed: Fixes those orders. `keras.utils.set_random_seed` does too.
@@ -234,6 +237,9 @@ class EventLog:
         """
         from kseqrec.data.pipeline import batch_rows  # Loads TensorFlow.
 
+        if batch_size is None:
+            batch_size = max(BATCH_POSITIONS // max(max_length, MAX_LENGTH), 1)
+        limits.WINDOW.check(max_length, "The window of `max_length=`")
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
         self.require_targets()
@@ -250,6 +256,12 @@ class EventLog:
             kept[work] = arguments, work(self, *arguments)
         result: _Result = kept[work][1]
         return result
+
+    def check_lengths(self) -> None:
+        """Refuse a history that is longer than the limit."""
+        if len(self.users):
+            user = self.lengths.argmax()
+            limits.HISTORY.check(int(self.lengths[user]), f"The user {self.users[user]!r}")
 
     def require_targets(self) -> None:
         """Refuse a log from which no next item can be learned."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kseqrec import limits
 from kseqrec.data import paper_format
 from kseqrec.data.cells import BadCell, as_text
 from kseqrec.data.columns import Misfit, find_column, matching_columns
@@ -42,6 +43,7 @@ class EventTables:
         self.columns: list[Any] = []
         self.title_lines = 0
         parts = [self._read(number, source) for number, source in enumerate(sources)]
+        limits.EVENTS.check(sum(len(rows) for rows, _ in parts), "The log")
         self.rows = self._join([rows for rows, _ in parts])
         self.extras = pd.concat([extras for _, extras in parts])
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kseqrec import limits
 from kseqrec.data.cells import BadCell, as_codes, as_plain_integers, as_text, label_keys
 from kseqrec.data.id_checks import check_placeholders, check_rounding
 from kseqrec.data.sorting import count_earlier
@@ -61,6 +62,7 @@ class Selection:
             self._drop(count_earlier(*self.values.values()) > 0, reason)
         self.notes = self._check_ids()
         self._filter_by_count()
+        limits.ITEMS.check(len(self.counts("item")), "The log")
 
     def counts(self, role: str) -> pd.Series:
         """Return how many of the rows each user, item or event type has, if any."""
@@ -127,6 +129,8 @@ class Selection:
                 is_it = self.values[role] == self.texts[role].get_loc(text)
                 return self._table.index[self.rows[is_it.argmax()]]
 
+            longest = counts.index[int(counts.index.str.len().argmax())]
+            limits.ID_LENGTH.check(len(longest), f"The {role} id that starts with {longest[:40]!r}")
             check_rounding(counts, role, first_row)
             notes += check_placeholders(counts, role, first_row)
         return notes

@@ -52,6 +52,15 @@ class Holdout:
         """A log with a copy of each target's history."""
         return self.log.heads(self.owners, self.lengths)
 
+    @cached_property
+    def trimmed(self) -> "Holdout":
+        """The same targets in a log of their users alone, which for a sample is far smaller."""
+        users, places = np.unique(self.owners, return_inverse=True)
+        if 2 * len(users) > len(self.log.users):
+            return self
+        log = self.log.heads(users, self.log.lengths[users])
+        return Holdout(log, log.offsets[places] + self.lengths)
+
     @property
     def is_new_domain(self) -> NDArray[np.bool_]:
         """Whether a target is its user's first event in its domain."""

@@ -6,13 +6,16 @@ import tensorflow as tf
 from kseqrec.batches import catalog_tag
 from kseqrec.catalog import Catalog, Indices
 
+_FEW_ROWS = 8
+
 
 def batch_rows(
     rows: dict[str, Indices], catalog: Catalog, batch_size: int, shuffle: bool, seed: int | None
 ) -> tf.data.Dataset:
     """Return batches of one shape: empty rows fill up the last, so that a step compiles once."""
     num_rows = len(rows["item_ids"])
-    batch_size = min(batch_size, num_rows)
+    while batch_size > _FEW_ROWS and batch_size % 2 == 0 and batch_size // 2 >= num_rows:
+        batch_size //= 2  # For a tiny log. Halves still divide among replicas.
     total = num_rows + -num_rows % batch_size
     tables = {
         name: tf.constant(np.pad(table, ((0, total - num_rows), (0, 0))))
@@ -30,4 +33,5 @@ def batch_rows(
     # the start of an epoch for seconds.
     options = tf.data.Options()
     options.autotune.enabled = False
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     return numbers.batch(batch_size, drop_remainder=True).map(gather).with_options(options)

@@ -159,6 +159,7 @@ def _read(
         None if is_target is None else is_target[order],
         origin,
     )
+    log.check_lengths()
     return log, event_parts[order] if len(parts) > 1 else event_parts
 
 

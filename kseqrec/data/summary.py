@@ -1,6 +1,6 @@
 """A log at a glance."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,11 +69,20 @@ def summary_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     return rows + [(name.capitalize(), f"{summary[name]:,}") for name in extras if summary[name]]
 
 
+class SeenChoice(NamedTuple):
+    """Whether lists leave out seen items, and a sentence that says why."""
+
+    exclude: bool
+    reason: str
+
+
 def seen_choice(
     train: EventLog, asked: bool | None = None, earlier: bool | None = None
-) -> tuple[bool, str]:
-    """Return whether lists leave out seen items, and why: as asked, as before, or by the events."""
+) -> SeenChoice:
+    """Choose as asked, or else as before, or else by how often people repeat."""
     ways = {", as asked": asked, ", as before": earlier, "": train.repeat_rate < _MAX_REPEAT_RATE}
     why, excluded = next((why, choice) for why, choice in ways.items() if choice is not None)
     choice = "Seen items are " + ("left out" if excluded else "recommended too")
-    return excluded, f"{choice}{why}: {train.repeat_rate:.1%} of training events are repeats."
+    return SeenChoice(
+        excluded, f"{choice}{why}: {train.repeat_rate:.1%} of training events are repeats."
+    )

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from kseqrec import limits
 from kseqrec.data.columns import Misfit
 from kseqrec.data.delimited import DelimitedFile, HeaderTest, lines_of, open_text
 from kseqrec.data.tf_frames import frame_of_dataset
@@ -85,6 +86,7 @@ def open_table(
         raise ValueError(f"A {kind} file cannot be read. {fix}.")
     if kind in (".parquet", ".pq"):
         parquet = pyarrow.parquet.ParquetFile(path)
+        limits.EVENTS.check(parquet.metadata.num_rows, "It")
         return Table(parquet.schema_arrow.names, lambda some: _from_arrow(parquet.read(some)))
     if kind in (".json", ".jsonl", ".ndjson"):
         return table_of(_read_json_lines(path, encoding), "Line")
@@ -98,6 +100,8 @@ def table_of(frame: pd.DataFrame, unit: str = "Row") -> Table:
 
 
 def _as_frame(source: Source) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame) or hasattr(source, "__arrow_c_stream__"):
+        limits.EVENTS.check(getattr(source, "shape", [0])[0], "It")
     if isinstance(source, pd.DataFrame):
         has_named_index = any(name not in (None, *source) for name in source.index.names)
         return _numbered(source.reset_index() if has_named_index else source)

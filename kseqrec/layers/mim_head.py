@@ -60,7 +60,7 @@ class MIMHead(Objective):
         queries = ops.matmul(as_rows(anchors), self.critic / self.temperature)
         positives = as_rows(positives)
         if excluded is not None:
-            excluded = as_rows(excluded)
+            excluded = ops.transpose(as_rows(excluded))
         elif negatives is None:
             parts = queries, positives, valid, user_ids
             queries, positives, valid, user_ids = map(replicas.gather, parts)
@@ -70,7 +70,7 @@ class MIMHead(Objective):
             excluded = unusable if excluded is None else ops.logical_or(excluded, unusable)
 
         positive = ops.sum(queries * positives, axis=-1)
-        logits = ops.matmul(queries, ops.transpose(negatives))
+        logits = ops.matmul(negatives, ops.transpose(queries))
         if self.sigmoid:
             positive, logits = ops.sigmoid(positive), ops.sigmoid(logits)
         return self.report(info_nce(positive, logits, excluded), valid)

@@ -86,9 +86,9 @@ class _PredictionObjective(Objective):
         )
         # A draw stands for 1 / (draws * chance) items, so their sum estimates the full softmax's.
         shifts = log_chances + math.log(self.num_negatives)
-        logits = ops.matmul(states, ops.transpose(negatives)) - shifts
+        logits = ops.matmul(negatives, ops.transpose(states)) - shifts[:, None]
         positive = ops.sum(states * targets, axis=-1)
-        return info_nce(positive, logits, excluded=ops.equal(class_ids[:, None], negative_ids))
+        return info_nce(positive, logits, excluded=ops.equal(negative_ids[:, None], class_ids))
 
     def _one_negative(self, states: Tensor, class_ids: Tensor) -> Tensor:
         # A random step round the classes lands on any but the target.

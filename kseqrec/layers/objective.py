@@ -58,24 +58,25 @@ class Objective(Layer):
 
 
 def info_nce(positive: Tensor, negatives: Tensor, excluded: Tensor | None = None) -> Tensor:
-    """Return the cross-entropy of picking each `positive` logit (n,) among its `negatives` (n, k).
+    """Return the cross-entropy of picking each `positive` logit (n,) among its `negatives` (k, n).
 
-    The two are never concatenated: that would copy the step's largest tensor.
+    These are the step's largest tensor. XLA reduces them faster down a column than along a row,
+    and they are never concatenated with the positives, which would copy them.
     """
     if excluded is not None:
         negatives = ops.where(excluded, EXCLUDED, negatives)
-    peak = ops.stop_gradient(ops.maximum(positive, ops.max(negatives, axis=-1)))
-    total = ops.exp(positive - peak) + ops.sum(ops.exp(negatives - peak[:, None]), axis=-1)
+    peak = ops.stop_gradient(ops.maximum(positive, ops.max(negatives, axis=0)))
+    total = ops.exp(positive - peak) + ops.sum(ops.exp(negatives - peak), axis=0)
     return ops.log(total) + peak - positive
 
 
 def unusable_in_batch(valid: Tensor, user_ids: Tensor | None = None) -> Tensor:
-    """Return (n, n): which of a batch's n examples are no negatives for each one.
+    """Return (n, n): which of a batch's n examples are no negatives for each column's.
 
     Those are the example itself, its user's other examples, and the invalid ones.
     """
     owners = ops.arange(ops.shape(valid)[0]) if user_ids is None else ops.reshape(user_ids, (-1,))
-    return ops.logical_or(ops.equal(owners[:, None], owners), ops.logical_not(valid))
+    return ops.logical_or(ops.equal(owners[:, None], owners), ops.logical_not(valid)[:, None])
 
 
 def valid_rows(vectors: Tensor, *masks: Tensor | None) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kseqrec.layers.common import Layer, Shape, Tensor, small_normal
+from kseqrec.layers.common import Layer, Tensor, small_normal
 from kseqrec.layers.randomness import dropout
 
 
@@ -47,12 +47,10 @@ class TransformerBlock(Layer):
         self.norm_first = norm_first
         self.seed_generator = keras.random.SeedGenerator()
 
-    def build(self, x_shape: Shape) -> None:
+    def build(self, x_shape: tuple[Any, ...]) -> None:
         hidden_dim = x_shape[-1]
         dense = partial(built_dense, dtype=self.dtype_policy)
-        self.query = dense(hidden_dim, hidden_dim)
-        self.key = dense(hidden_dim, hidden_dim)
-        self.value = dense(hidden_dim, hidden_dim)
+        self.query_key_value = dense(hidden_dim, 3 * hidden_dim)
         self.merge = dense(hidden_dim, hidden_dim)
         self.expand = dense(hidden_dim, self.feed_forward_dim, activation=self.activation)
         self.contract = dense(self.feed_forward_dim, hidden_dim)
@@ -75,11 +73,9 @@ class TransformerBlock(Layer):
 
     def _attend(self, x: Tensor, bias: Tensor, rate: float) -> Tensor:
         head_dim = x.shape[-1] // self.num_heads
-        by_head = (-1, ops.shape(bias)[-1], self.num_heads, head_dim)
-        query, key, value = (
-            ops.transpose(ops.reshape(project(x), by_head), (0, 2, 1, 3))
-            for project in (self.query, self.key, self.value)
-        )
+        by_head = (-1, ops.shape(bias)[-1], 3, self.num_heads, head_dim)
+        projected = ops.transpose(ops.reshape(self.query_key_value(x), by_head), (2, 0, 3, 1, 4))
+        query, key, value = ops.unstack(projected, 3)
         logits = ops.matmul(query, ops.swapaxes(key, -1, -2)) * head_dim**-0.5
         weights = dropout(ops.softmax(logits + bias), rate, self.seed_generator)
         attended = ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3))

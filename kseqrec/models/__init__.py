@@ -4,16 +4,19 @@ from kseqrec.models.backbone import Backbone
 from kseqrec.models.carry_over import carry_over
 from kseqrec.models.cgrec import CGRec
 from kseqrec.models.cl4srec import CL4SRec, two_views
+from kseqrec.models.divergence import Diverged
 from kseqrec.models.kseqrec import KSeqRec
+from kseqrec.models.model_file import load
 from kseqrec.models.optimizer import LazyAdam, make_optimizer
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
-from kseqrec.models.task import Task, batch_inputs, load
+from kseqrec.models.task import Task, batch_inputs
 
 __all__ = [
     "Backbone",
     "CGRec",
     "CL4SRec",
+    "Diverged",
     "KSeqRec",
     "LazyAdam",
     "S3Rec",

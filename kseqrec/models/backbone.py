@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kseqrec import replicas
+from kseqrec import limits, replicas
 from kseqrec.batches import MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
@@ -69,6 +69,7 @@ class Backbone(Layer):
         self.item_embedding = item_embedding
         self.encoder = encoder
         self.max_length: int = max_length or getattr(encoder, "max_length", MAX_LENGTH)
+        limits.WINDOW.check(self.max_length, "The window of `max_length=`")
         if not (accepts(encoder, "segment_ids") or accepts(encoder, "mask")):
             raise ValueError("The encoder would read padding; give its `call` a `mask` argument.")
         vectors = keras.KerasTensor((None, None, item_embedding.hidden_dim))

@@ -37,7 +37,7 @@ def carry_over(model: _Model, catalog: Catalog) -> _Model:
     items = _carry_items(old.item_embedding, catalog, isinstance(model, KSeqRec | CGRec))
     backbone = Backbone(items, encoder, old.max_length, dtype=old.dtype_policy)
     encoder.set_weights(old.encoder.get_weights())
-    _copy_rows(old.popularity, old.catalog.items, backbone.popularity, catalog.items)
+    backbone.popularity.assign(ops.take(old.popularity, old.catalog.indices_of(catalog)))
 
     method: Callable[..., _Model] = type(model)
     copy = method(catalog, backbone=backbone, name=model.name, **model.settings)
@@ -58,7 +58,7 @@ def carry_over(model: _Model, catalog: Catalog) -> _Model:
 def _carry_counts(model: KSeqRec, copy: KSeqRec) -> None:
     """A new item has only its relatives so far, and links to one that is gone lead to padding."""
     old, new = model.counts, copy.counts
-    sources = np.pad(model.catalog.encode(copy.catalog.items), (FIRST_ITEM_ID, 0))
+    sources = model.catalog.indices_of(copy.catalog)
     new.term_weights.assign(old.term_weights)
     new.item_terms.assign(item_terms := ops.convert_to_numpy(old.item_terms)[sources])
     link_ids = copy.catalog.translate(ops.convert_to_numpy(old.link_ids), model.catalog)

@@ -1,6 +1,7 @@
 """The default model: a network for what generalises, and counts for what must be remembered."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -9,14 +10,12 @@ from keras import ops
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog, links
-from kseqrec.data.sorting import count_earlier
 from kseqrec.layers.common import Tensor, serializable
 from kseqrec.layers.count_scorer import TERMS, CountScorer
 from kseqrec.layers.lists import Bonuses
 from kseqrec.layers.next_item import Loss
 from kseqrec.models.backbone import Backbone
-from kseqrec.models.method import Method, next_item_loss, resolve_backbone
-from kseqrec.models.task import batch_inputs
+from kseqrec.models.sasrec import SASRec
 
 NUM_NEGATIVES = 1024
 
@@ -26,7 +25,7 @@ _TREND_HALF_LIFE = 0.01  # As a share of the log's events.
 
 
 @serializable
-class KSeqRec(Method):
+class KSeqRec(SASRec):
     """SASRec that reads all that the catalogue knows, with a `CountScorer` added to its scores.
 
     `fit` counts the log that its batches come from. The counts' weights then have values that suit
@@ -52,12 +51,7 @@ class KSeqRec(Method):
             raise ValueError("KSeqRec has no paper, so no preset. Use `model='sasrec'` or another.")
         if backbone is None:
             kwargs = {"use_categories": True, **kwargs}
-        backbone = resolve_backbone(catalog, backbone, None, kwargs)
-        loss = self.resolve_loss(loss, None)
-        inputs = batch_inputs("item_ids", "segment_ids", "target_ids")
-        outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
-        super().__init__(backbone, inputs, outputs, **kwargs)
-        self.settings = {"loss": loss, "num_negatives": num_negatives}
+        super().__init__(catalog, backbone, None, loss, num_negatives, **kwargs)
         widths = _WIDTHS * min(_MAX_LINKS / (_WIDTHS.sum() * len(catalog)), 1)
         widths = np.ceil(widths).clip(max=len(catalog)).astype(int)
         self.counts = CountScorer(catalog.num_tokens, tuple(widths.tolist()), name="counts")
@@ -121,7 +115,7 @@ def _item_terms(log: EventLog) -> Tensor:
 
 def _usual_weights(log: EventLog) -> list[float]:
     """Round values from the middle of those fitted on six logs' validation targets."""
-    is_own = count_earlier(log.owners * log.catalog.num_tokens + log.item_ids) > 0
+    is_own = (log if log.is_target is None else replace(log, is_target=None)).is_repeat
     own_rate = is_own[targets].mean() if (targets := log.is_predictable).any() else 0.0
     weights = {
         "followers of the last": 6,

@@ -69,7 +69,9 @@ class TrainingRecord:
         if not (folder / "record.json").is_file():
             return None
         plain = json.loads((folder / "record.json").read_text())
-        learned = LearnedEvents(np.load(folder / "learned.npy"), plain.pop("latest"))
+        learned = LearnedEvents(
+            np.load(folder / "learned.npy", allow_pickle=False), plain.pop("latest")
+        )
         tested = file.read_bytes() if (file := folder / "tested.keras").is_file() else None
         return cls(learned=learned, tested=tested, **plain)
 

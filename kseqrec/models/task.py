@@ -1,6 +1,5 @@
 """The base of all models: a backbone and its objectives, trained by plain `fit`."""
 
-import zipfile
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -11,16 +10,17 @@ import keras
 from keras.src.saving.serialization_lib import ObjectSharingScope
 
 from kseqrec import replicas
-from kseqrec.batches import ENTRIES, check_batch
+from kseqrec.batches import ENTRIES, check_batch, check_shares
 from kseqrec.catalog import Catalog
+from kseqrec.files import writing
 from kseqrec.layers import HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.objective import LAYERS_CAN_TRACK
 from kseqrec.models.backbone import Backbone, reads_packed
+from kseqrec.models.divergence import StopOnDivergence, require_finite
+from kseqrec.models.model_file import MODEL_FILE, check_stamp, load, write_stamp
 from kseqrec.models.optimizer import LazyAdam
 from kseqrec.models.record import TrainingRecord
-
-MODEL_FILE = "model.keras"
 
 
 def batch_inputs(*names: str) -> dict[str, Tensor]:
@@ -110,10 +110,23 @@ class Task(keras.Model):
         # Keras leaves this undone for a model with its own `compile`, and drops the optimiser.
         self.compile(**keras.saving.deserialize_keras_object(config))
 
-    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """Fit as Keras does, without its warning that a dataset must shuffle itself."""
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Fit as Keras does, on any replicas. A loss that is not finite raises `Diverged`."""
+        check_shares(x, replicas.count_of(self))
+        if not isinstance(callbacks := kwargs.get("callbacks"), keras.callbacks.CallbackList):
+            kwargs["callbacks"] = [StopOnDivergence(), callbacks or []]
         with replicas.own_randomness(self):
-            return super().fit(*args, **{"shuffle": False, **kwargs})
+            # Keras warns that a dataset must shuffle itself.
+            return super().fit(x, *args, **{"shuffle": False, **kwargs})
+
+    def save(self, filepath: str | PathLike[str], overwrite: bool = True, **kwargs: Any) -> None:
+        """Save as Keras does, but the file appears whole or not at all, and never holds a NaN."""
+        require_finite(self)
+        if "://" in str(filepath) or not overwrite or not str(filepath).endswith(".keras"):
+            super().save(filepath, overwrite, **kwargs)
+            return
+        with writing(Path(filepath)) as draft:
+            super().save(draft, **kwargs)
 
     def as_tested(self) -> "Task":
         """Return the model that its report describes: itself, or what it was before the refit."""
@@ -131,11 +144,14 @@ class Task(keras.Model):
             return file.read_bytes()
 
     def save_assets(self, dir_path: str) -> None:
+        write_stamp(Path(dir_path))
         if self.record is not None:
             self.record.write(Path(dir_path))
 
     def load_assets(self, dir_path: str | None) -> None:
-        self.record = TrainingRecord.read(Path(dir_path)) if dir_path else None
+        if dir_path:
+            check_stamp(Path(dir_path), "The model")
+            self.record = TrainingRecord.read(Path(dir_path))
 
     def get_config(self) -> Config:
         graph = keras.Model(self.input, self.output, name=self.name)
@@ -155,13 +171,3 @@ class Task(keras.Model):
         own = set(self.backbone._flatten_layers())  # Those have already acted on its states.
         others = (layer for layer in self._flatten_layers() if layer not in own)
         return [layer for layer in others if isinstance(layer, HierarchicalPredictor)]
-
-
-def load(path: str | PathLike[str]) -> keras.Model:
-    """Open a folder that `train` wrote, or a `.keras` file. The catalogue is inside it."""
-    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
-    if not file.is_file():
-        raise FileNotFoundError(f"There is no model at {file}. Name a folder that `train` wrote.")
-    if not (zipfile.is_zipfile(file) and zipfile.Path(file, "config.json").exists()):
-        raise ValueError(f"{file} is not a whole Keras model. Copy it again, or train again.")
-    return keras.saving.load_model(file)

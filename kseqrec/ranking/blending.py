@@ -14,7 +14,7 @@ from kseqrec.models import KSeqRec
 from kseqrec.models.record import resolve_exclude_seen
 from kseqrec.ranking.blocks import block_size, history_blocks, rank
 from kseqrec.ranking.evaluation import fair_targets
-from kseqrec.ranking.metrics import Metrics
+from kseqrec.ranking.metrics import USUAL_KS, Metrics
 
 Floats = NDArray[Any]
 
@@ -26,8 +26,8 @@ _NETWORK_WEIGHT, _MIN_NETWORK_WEIGHT = 0.5, 0.05
 _PRIOR_SPREAD = 3.0
 
 
-def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = None) -> None:
-    """Fit `model.blend` by a softmax over each target's top 100.
+def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = None) -> Metrics:
+    """Fit `model.blend` by a softmax over each target's top 100, and return the figures with it.
 
     The weights change only if NDCG@10 rises, and not with too few targets to go by.
 
@@ -44,11 +44,11 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = N
     target_ids = model.catalog.translate(validation.target_ids, validation.log.catalog)
     # A target without a training event would teach the weights to prefer what nobody takes.
     is_counted = ops.convert_to_numpy(model.counts.item_terms)[target_ids, 0] > 0
-    trials: list[tuple[float, Floats]] = []
+    trials: list[tuple[Metrics, Floats]] = []
     while True:
         item_ids, scores = rank(model, validation, _CANDIDATES, exclude_seen)
-        ndcg = Metrics(item_ids, target_ids, [10], "full")["ndcg@10"]
-        trials.append((ndcg, current := ops.convert_to_numpy(weights).copy()))
+        metrics = Metrics(item_ids, target_ids, USUAL_KS, "full")
+        trials.append((metrics, current := ops.convert_to_numpy(weights).copy()))
         is_target = (item_ids == target_ids[:, None]) & is_counted[:, None]
         if len(trials) > _ROUNDS or (found := is_target.any(axis=1)).sum() < _MIN_FOUND:
             break
@@ -56,14 +56,16 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = N
         features = np.dstack([scores[found] - terms @ current, terms])
         is_listed = item_ids[found] != PADDING_ID
         weights.assign(_likeliest(features, is_target[found], is_listed, trials[0][1]))
-    weights.assign(max(trials, key=lambda trial: trial[0])[1])
+    metrics, best = max(trials, key=lambda trial: trial[0]["ndcg@10"])
+    weights.assign(best)
+    return metrics
 
 
 def _terms_of(model: KSeqRec, holdout: Holdout, candidate_ids: Indices) -> Floats:
     """Return (targets, candidates, terms)."""
     size, width = model.catalog.num_tokens, candidate_ids.shape[1]
     terms = np.zeros((*candidate_ids.shape, len(TERMS)), np.float32)
-    for rows, histories, _ in history_blocks(holdout, model.catalog, block_size(size)):
+    for rows, histories, _ in history_blocks(holdout, model, block_size(size)):
         # Column 0 takes what is said of items that are no candidates.
         columns = np.zeros((len(rows), size), np.int16)
         np.put_along_axis(columns, candidate_ids[rows], np.arange(1, width + 1), axis=1)

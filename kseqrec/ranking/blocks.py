@@ -13,13 +13,14 @@ from kseqrec.data.ragged import Offsets, offsets_of
 from kseqrec.layers.lists import Lists
 from kseqrec.progress import job
 from kseqrec.ranking.pool import Pool
-from kseqrec.ranking.scorer import Recommender, queries_of
-from kseqrec.ranking.top_k import most_similar, top_k
+from kseqrec.ranking.scorer import Recommender, last_states
+from kseqrec.ranking.top_k import Query, directions, next_items_query, similar_items_query, top_k
 from kseqrec.ranking.tracing import run_traced
 
 # A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**21
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
+_BLOCK_CELLS = 2**22  # Events of whole histories, and pairs of positions in their windows.
 
 Best = tuple[Indices, NDArray[np.float32]]
 ByRow = Sequence[Indices] | Indices
@@ -38,32 +39,32 @@ def rank(
 ) -> Best:
     """Return `top_k` for each user or target. All indices are those of the model's catalogue."""
     num_rows = len(histories.users if isinstance(histories, EventLog) else histories)
-    best = _room_for(num_rows, k, catalog := model.backbone.catalog)
-    pool, width = Pool.of(model).limited_to(pool_ids), np.array(best[0].shape[1], np.int32)
-    size = batch_size or block_size(pool.vectors.shape[0])
-    for rows, lists, taken in history_blocks(histories, catalog, size):
+    best = _room_for(num_rows, k, model.backbone.catalog)
+    parts = Pool.of(model).limited_to(pool_ids).parts()
+    size = batch_size or block_size(parts[0].table.shape[0])
+    for rows, lists, taken in history_blocks(histories, model, size):
         seen = (taken,) if exclude_seen else ()
-        queries = run_traced(queries_of, model, lists)
-        filters = seen + _lists_of(barred, rows), _lists_of(allowed, rows)
-        _fill(best, rows, run_traced(top_k, model, pool, queries, lists, width, *filters))
+        states = run_traced(last_states, model, lists)
+        query = run_traced(next_items_query, model, states, lists, seen + _lists_of(barred, rows))
+        _fill(best, rows, parts, query, _lists_of(allowed, rows))
     return best
 
 
 def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indices | None) -> Best:
-    """Return `most_similar` for each item."""
-    best = _room_for(len(item_ids), k, model.backbone.catalog)
-    pool = (whole := Pool.of(model)).limited_to(pool_ids)
-    for rows in _blocks(item_ids, block_size(pool.vectors.shape[0])):
-        _fill(best, rows, most_similar(whole, pool, item_ids[rows], best[0].shape[1]))
+    """Return the items with the highest cosine to each item, which may be outside the pool."""
+    best, whole = _room_for(len(item_ids), k, model.backbone.catalog), Pool.of(model)
+    parts = [directions(part) for part in whole.limited_to(pool_ids).parts()]
+    for rows in _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])):
+        _fill(best, rows, parts, similar_items_query(whole, item_ids[rows]))
     return best
 
 
 def encode_histories(model: Recommender, log: EventLog) -> NDArray[np.float32]:
-    """Return `queries_of` each user of a log in the model's catalogue."""
-    queries = np.zeros((len(log.users), model.backbone.item_vectors().shape[1]), np.float32)
-    for rows, lists, _ in history_blocks(log, log.catalog, _MAX_BLOCK):
-        queries[rows] = ops.convert_to_numpy(run_traced(queries_of, model, lists))
-    return queries
+    """Return the `last_states` of a log's users."""
+    states = np.zeros((len(log.users), model.backbone.item_vectors().shape[1]), np.float32)
+    for rows, lists, _ in history_blocks(log, model, _MAX_BLOCK):
+        states[rows] = ops.convert_to_numpy(run_traced(last_states, model, lists))
+    return states
 
 
 def block_size(num_items: int) -> int:
@@ -72,22 +73,23 @@ def block_size(num_items: int) -> int:
 
 
 def history_blocks(
-    histories: EventLog | Holdout, catalog: Catalog, size: int
+    histories: EventLog | Holdout, model: Recommender, size: int
 ) -> Iterator[tuple[Offsets, Lists, Lists]]:
     """Yield some users' or targets' numbers, their histories, and what they took in those."""
-    log, owners, lengths = _known_histories(histories, catalog)
-    for rows in _blocks(lengths, size):
+    log, owners, lengths = _known_histories(histories, model.backbone.catalog)
+    for rows in _blocks(1 + lengths + np.minimum(lengths, model.backbone.max_length) ** 2, size):
         block, sizes = log.heads(owners[rows], lengths[rows]), lengths[rows].astype(np.int32)
         yield rows, Lists(block.item_ids, sizes), Lists(block.taken_ids, sizes)
 
 
-def _blocks(keys: NDArray[Any], size: int) -> Iterator[Offsets]:
+def _blocks(cells: NDArray[Any], size: int) -> Iterator[Offsets]:
     """Histories of like length share a block, so that hardly any padding is encoded."""
-    order = np.argsort(keys, kind="stable")
+    order, start = np.argsort(cells, kind="stable"), 0
     with job("Ranking", len(order)) as report:
-        for start in range(0, len(order), size):
-            yield (rows := order[start : start + size])
-            report(start + len(rows))
+        while len(rows := order[start : start + size]):
+            fits = cells[rows] * np.arange(len(rows)) <= _BLOCK_CELLS
+            yield rows[fits]
+            report(start := start + int(fits.sum()))
 
 
 def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
@@ -97,9 +99,19 @@ def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
     return np.zeros(shape, np.int32), np.zeros(shape, np.float32)
 
 
-def _fill(best: Best, rows: Offsets, found: Sequence[Any]) -> None:
-    for table, part in zip(best, found, strict=True):
-        table[rows, : part.shape[1]] = ops.convert_to_numpy(part)
+def _fill(
+    best: Best, rows: Offsets, parts: list[Pool], query: Query, allowed: tuple[Lists, ...] = ()
+) -> None:
+    k = np.array(best[0].shape[1], np.int32)
+    found = [run_traced(top_k, None, part, query, k, allowed) for part in parts]
+    item_ids, scores = (
+        np.hstack([*map(ops.convert_to_numpy, one)]) for one in zip(*found, strict=True)
+    )
+    if len(parts) > 1:
+        keys = np.where(item_ids == PADDING_ID, np.inf, -scores)
+        order = np.argsort(keys, axis=1, kind="stable")[:, :k]
+        item_ids, scores = (np.take_along_axis(one, order, axis=1) for one in (item_ids, scores))
+    best[0][rows, : item_ids.shape[1]], best[1][rows, : item_ids.shape[1]] = item_ids, scores
 
 
 def _lists_of(by_row: ByRow | None, rows: Offsets) -> tuple[Lists, ...]:
@@ -116,6 +128,7 @@ def _known_histories(
     if isinstance(histories, EventLog):
         log = histories.with_catalog(catalog)
         return log, np.arange(len(log.users)), log.lengths
+    histories = histories.trimmed
     whole, log, ends = histories.log, histories.log.with_catalog(catalog), histories.events
     if len(log) < len(whole):
         ends = offsets_of(catalog.translate(whole.item_ids, whole.catalog) != PADDING_ID)[ends]

@@ -11,7 +11,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
 from kseqrec.models.record import record_of, resolve_exclude_seen
 from kseqrec.ranking.blocks import rank
-from kseqrec.ranking.metrics import Metrics
+from kseqrec.ranking.metrics import USUAL_KS, Metrics
 from kseqrec.ranking.scorer import Recommender
 
 _MIN_TARGETS, _MAX_SCORES = 10_000, 5 * 10**9
@@ -26,7 +26,7 @@ class NothingToEvaluate(ValueError):
 def evaluate(
     model: Recommender,
     holdout: Holdout | EventLog,
-    k: int | Iterable[int] = (5, 10, 20),
+    k: int | Iterable[int] = USUAL_KS,
     *,
     negatives: int | None = None,
     by_domain: bool = False,

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import PADDING_ID, Indices
 
+METRICS = ("hr", "ndcg", "mrr")
+USUAL_KS = (5, 10, 20)
+
 
 class Metrics(dict[str, float]):
     """Figures by name, such as "ndcg@10".
@@ -26,7 +29,7 @@ class Metrics(dict[str, float]):
         self.ranks = np.where(is_hit.any(axis=1), is_hit.argmax(axis=1) + 1, np.inf)
         self.lists, self.ranking, self.num_targets = lists, ranking, len(target_ids)
         self.domains: dict[str, Metrics] = {}
-        names = (f"{metric}@{k}" for k in ks for metric in ("hr", "ndcg", "mrr"))
+        names = (f"{metric}@{k}" for k in ks for metric in METRICS)
         super().__init__({name: float(self.by_target(name).mean()) for name in names})
 
     def __repr__(self) -> str:

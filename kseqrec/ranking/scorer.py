@@ -1,4 +1,4 @@
-"""What ranking needs of a model, and the query that a history becomes."""
+"""What ranking needs of a model, and the state that a history becomes."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -50,8 +50,8 @@ def head_of(model: Recommender) -> Head:
     return head
 
 
-def queries_of(model: Recommender, histories: Lists) -> Tensor:
+def last_states(model: Recommender, histories: Lists) -> Tensor:
     """Return the vector that items are scored against, for each history; zeros for an empty one."""
     windows = newest_windows(histories, model.backbone.max_length)
-    queries = ops.cast(head_of(model)(model.backbone(windows)[:, -1]), "float32")
-    return ops.where(histories.lengths[:, None] > 0, queries, 0.0)
+    states = ops.cast(head_of(model)(model.backbone(windows)[:, -1]), "float32")
+    return ops.where(histories.lengths[:, None] > 0, states, 0.0)

@@ -5,6 +5,7 @@ to the lower index, and a list is padded with zeros where items run out.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from keras import ops
 
@@ -18,60 +19,60 @@ _NEVER = float("-inf")
 _CHUNK = 32
 
 
-def top_k(
-    model: Recommender,
-    pool: Pool,
-    queries: Tensor,
-    histories: Lists,
-    k: Tensor,
-    barred: Sequence[Lists] = (),
-    allowed: Sequence[Lists] = (),
-) -> tuple[Tensor, Tensor]:
-    """Return each history's next items. An empty history gets the popular ones.
+class Query(NamedTuple):
+    """What some rows ask of a pool.
+
+    Attributes:
+        vectors: (rows, the width of the pool's table).
+        changes: What is added to single scores. Minus infinity bars an item.
+        is_answered: Which rows get a list; None for all.
+    """
+
+    vectors: Tensor
+    changes: Bonuses
+    is_answered: Tensor | None
+
+
+def next_items_query(
+    model: Recommender, states: Tensor, histories: Lists, barred: Sequence[Lists] = ()
+) -> Query:
+    """Ask for each history's next items. An empty history gets the popular ones.
 
     Args:
         model: Asked only for its `bonuses`.
-        pool: The items to score.
-        queries: From `queries_of` the histories.
+        states: From `last_states` of the histories.
         histories: Whole, however long.
-        k: The length of a list.
         barred: What each row must not get, such as its seen items.
-        allowed: A row gets only what all of these hold. An empty list sets no limit, so a list
-            that allows nothing holds padding.
     """
-    # An empty history's query is zero, and it gets the popularity where the others get biases.
-    is_empty = ops.cast(ops.equal(histories.lengths, 0), "float32")
-    nothing = ops.zeros_like(pool.norms)
-    standing = [nothing if part is None else part for part in (pool.biases, pool.popularity)]
-    scores = ops.matmul(queries, ops.transpose(pool.vectors))
-    scores += ops.matmul(ops.stack([1 - is_empty, is_empty], axis=1), ops.stack(standing))
-    if pool.popularity is None:
-        scores = ops.where(is_empty[:, None] > 0, _NEVER, scores)
+    # An empty history's state is zero, and it gets the popularity where the others get biases.
+    is_empty = ops.cast(ops.equal(histories.lengths, 0), "float32")[:, None]
+    bonuses = [model.bonuses(*histories)] if hasattr(model, "bonuses") else []
+    return Query(
+        ops.concatenate([states, 1 - is_empty, is_empty], axis=1),
+        _joined(ops.shape(states)[0], [*bonuses, *map(_bars, barred)]),
+        None if hasattr(model.backbone, "popularity") else histories.lengths > 0,
+    )
 
+
+def top_k(
+    pool: Pool, query: Query, k: Tensor, allowed: Sequence[Lists] = ()
+) -> tuple[Tensor, Tensor]:
+    """Return each row's best `k` items of the pool.
+
+    A row gets only what all of the `allowed` lists hold. An empty list sets no limit, so a list
+    that allows nothing holds padding.
+    """
+    scores = ops.matmul(query.vectors, ops.transpose(pool.table))
+    if query.is_answered is not None:
+        scores = ops.where(query.is_answered[:, None], scores, _NEVER)
     for lists in allowed:
         cells = ops.stack([owners_of(lists.lengths), pool.places_of(lists.item_ids)], axis=1)
         is_open = ops.broadcast_to(ops.equal(lists.lengths, 0)[:, None], ops.shape(scores))
         is_open = ops.scatter_update(is_open, cells, ops.ones_like(cells[:, 0], "bool"))
         scores = ops.where(is_open, scores, _NEVER)
-    bonuses = [model.bonuses(*histories)] if hasattr(model, "bonuses") else []
-    return _best(pool, scores, k, [*bonuses, *map(_bars, barred)])
 
-
-def most_similar(whole: Pool, pool: Pool, item_ids: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the pool's items with the highest cosine to each item, which may be outside it."""
-    directions = (
-        ops.take(whole.vectors, item_ids, axis=0) / ops.take(whole.norms, item_ids)[:, None]
-    )
-    cosines = ops.matmul(directions, ops.transpose(pool.vectors)) / pool.norms
-    cosines = ops.where(item_ids[:, None] > PADDING_ID, cosines, _NEVER)
-    return _best(pool, cosines, k, [_bars(Lists(item_ids, ops.ones_like(item_ids)))])
-
-
-def _best(pool: Pool, scores: Tensor, k: Tensor, changes: list[Bonuses]) -> tuple[Tensor, Tensor]:
     num_rows, width = ops.shape(scores)
-    reserved_ids = ops.tile(ops.arange(FIRST_ITEM_ID, dtype="int32"), [num_rows])
-    reserved = _bars(Lists(reserved_ids, ops.full((num_rows,), FIRST_ITEM_ID, "int32")))
-    rows, item_ids, values = map(ops.concatenate, map(list, zip(reserved, *changes, strict=True)))
+    rows, item_ids, values = query.changes
     # One sum of all changes is several times faster than a scatter, which copies the scores.
     sums = ops.segment_sum(values, rows * width + pool.places_of(item_ids), num_rows * width)
     scores += ops.reshape(sums, (num_rows, width))
@@ -82,10 +83,31 @@ def _best(pool: Pool, scores: Tensor, k: Tensor, changes: list[Bonuses]) -> tupl
     return ops.where(is_listed, best_ids, PADDING_ID), ops.where(is_listed, best_scores, 0.0)
 
 
+def similar_items_query(whole: Pool, item_ids: Tensor) -> Query:
+    """Ask a pool of `directions` for the items with the highest cosine to each of these."""
+    itself = _bars(Lists(item_ids, ops.ones_like(item_ids)))
+    vectors = directions(Pool(ops.take(whole.table, item_ids, axis=0))).table
+    return Query(vectors, _joined(ops.shape(item_ids)[0], [itself]), item_ids > PADDING_ID)
+
+
+def directions(pool: Pool) -> Pool:
+    """Return the pool with vectors of length 1, and nothing added to their products."""
+    vectors = pool.table[:, :-2]
+    norms = ops.sqrt(ops.sum(vectors * vectors, axis=1, keepdims=True))
+    return pool._replace(table=ops.pad(vectors / ops.maximum(norms, 1e-12), [(0, 0), (0, 2)]))
+
+
+def _joined(num_rows: Tensor, changes: list[Bonuses]) -> Bonuses:
+    reserved_ids = ops.tile(ops.arange(FIRST_ITEM_ID, dtype="int32"), [num_rows])
+    reserved = _bars(Lists(reserved_ids, ops.full((num_rows,), FIRST_ITEM_ID, "int32")))
+    rows, item_ids, values = map(ops.concatenate, map(list, zip(reserved, *changes, strict=True)))
+    return rows, item_ids, values
+
+
 def _largest(scores: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """Return `ops.top_k`, three times as fast: the best lie in the k chunks with the best peaks."""
     num_rows, width = ops.shape(scores)
-    num_chunks = width // _CHUNK + 1
+    num_chunks = (width + _CHUNK - 1) // _CHUNK
     padding = [(0, 0), (0, num_chunks * _CHUNK - width)]
     chunks = ops.reshape(ops.pad(scores, padding, constant_values=_NEVER), (-1, _CHUNK))
     peaks = ops.reshape(ops.max(chunks, axis=1), (num_rows, num_chunks))

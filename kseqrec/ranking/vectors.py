@@ -23,5 +23,5 @@ def item_vectors(model: Recommender, *, available: Ids | None = None) -> pd.Data
     catalog = model.backbone.catalog
     if (item_ids := stock_of(available, catalog)) is None:
         item_ids = np.arange(FIRST_ITEM_ID, catalog.num_tokens, dtype=np.int32)
-    vectors = ops.convert_to_numpy(Pool.of(model).vectors)[item_ids]
+    vectors = ops.convert_to_numpy(Pool.of(model).vectors_at(item_ids))
     return pd.DataFrame(vectors, pd.Index(catalog.decode(item_ids), name="item"))

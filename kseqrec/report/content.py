@@ -7,8 +7,9 @@ from keras import ops
 from numpy.typing import NDArray
 
 from kseqrec.catalog import PADDING_ID, Indices
-from kseqrec.data import Holdout, Split, summarize
+from kseqrec.data import Holdout, SeenChoice, Split, summarize
 from kseqrec.data.splits import TEST
+from kseqrec.files import FORMAT_VERSION
 from kseqrec.models import CGRec, KSeqRec, Task
 from kseqrec.ranking import Metrics, OwnItems, Popularity, Successors, evaluate
 from kseqrec.ranking.evaluation import affordable
@@ -27,9 +28,10 @@ _SAMPLES, _SHOWN_ITEMS = 5, 5
 Content = dict[str, Any]
 
 
-def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
+def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Content:
     """Test a model beside the baselines. It must not have learned from the test events yet."""
-    name, test = type(model).__name__, affordable(split.test, model.catalog)
+    name, test = type(model).__name__, affordable(split.test, model.catalog).sample(max_targets)
+    exclude_seen = seen.exclude
     content: Content = {
         "model": name,
         "data": summarize(split.log),
@@ -43,6 +45,7 @@ def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
             "scored_targets": len(test),
         },
         "exclude_seen": exclude_seen,
+        "seen_items": seen.reason,
         "test": {},
         "comparison": [],
     }
@@ -66,7 +69,14 @@ def assess(model: Task, split: Split, exclude_seen: bool) -> Content:
             content["test_unfiltered"] = dict(evaluate(model, test, exclude_seen=False))
         if model.catalog.domains:
             content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
-    return {"verdict": judge(content["comparison"], len(test)), **content}
+    verdict = judge(content["comparison"], len(test))
+    if unfiltered := content.get("test_unfiltered"):
+        verdict["text"] += (
+            " A plain list of ids does not say which events were of a type to predict, so there "
+            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
+            "figure, send those items to the export's recommend signature as excluded."
+        )
+    return {"format_version": FORMAT_VERSION, "verdict": verdict, **content}
 
 
 def describe_training(model: Task, refit: bool) -> Content:

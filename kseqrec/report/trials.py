@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from kseqrec.files import drafts_in
+from kseqrec.files import writing
 
 
 def write_trials(trials: list[dict[str, Any]], objective: str, folder: Path) -> None:
@@ -20,11 +20,10 @@ def write_trials(trials: list[dict[str, Any]], objective: str, folder: Path) -> 
         for one in trials
     ]
     table = pd.DataFrame(rows).set_index("trial")
-    with drafts_in(folder) as drafts:
-        table.to_csv(drafts / "trials.csv")
-        _plot(table[objective].astype(float), drafts / "trials.png")
-        for draft in list(drafts.iterdir()):
-            draft.replace(folder / draft.name)
+    with writing(folder / "trials.csv") as draft:
+        table.to_csv(draft)
+    with writing(folder / "trials.png") as draft:
+        _plot(table[objective].astype(float), draft)
 
 
 def settings_text(settings: dict[str, Any]) -> str:

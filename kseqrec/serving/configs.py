@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from kseqrec.files import writing
 from kseqrec.serving.examples import Request
 from kseqrec.serving.wire import MAX_ROWS
 
@@ -50,7 +51,7 @@ def served_name(folder: Path) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.resolve().name).strip("-") or "model"
 
 
-def write_configs(folder: Path, drafts: Path, request: Request) -> None:
+def write_configs(folder: Path, request: Request) -> None:
     """Add the files that `folder` lacks. Those that it has may have been edited, and stay."""
     name, first_row = served_name(folder), {field: values[0] for field, values in request.items()}
     files = {
@@ -61,5 +62,5 @@ def write_configs(folder: Path, drafts: Path, request: Request) -> None:
     }
     for file, text in files.items():
         if not (folder / file).exists():
-            (drafts / file).write_text(text)
-            (drafts / file).rename(folder / file)
+            with writing(folder / file) as draft:
+                draft.write_text(text)

@@ -5,12 +5,14 @@ from os import PathLike
 from pathlib import Path
 
 import keras
+import tensorflow as tf
 
 from kseqrec.data import EventLog
-from kseqrec.files import drafts_in
+from kseqrec.files import drafts_in, publish
 from kseqrec.models import Task
+from kseqrec.models.divergence import require_finite
+from kseqrec.models.model_file import MODEL_FILE
 from kseqrec.models.record import resolve_exclude_seen
-from kseqrec.models.task import MODEL_FILE
 from kseqrec.ranking.requests import Ids, stock_of
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.serving.check import check_export
@@ -52,6 +54,8 @@ def export(
     folder, catalog = Path(path), model.backbone.catalog
     if (folder / "saved_model.pb").exists():
         raise ValueError(f"{folder} is one version. Name the folder above it, which holds them.")
+    if isinstance(model, keras.Model):
+        require_finite(model)
     stock = stock_of(available, catalog)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, False)
     if gate is not None and (versions := versions_in(folder)):
@@ -63,13 +67,16 @@ def export(
 
     # The server loads a numbered folder as soon as it appears, so the name comes last.
     with drafts_in(folder) as drafts:
-        archive.write_out(str(draft := drafts / "model"), verbose=False)
+        try:
+            archive.write_out(str(draft := drafts / "model"), verbose=False)
+        except tf.errors.OpError as error:  # TensorFlow's own kind, also for a full disk.
+            raise OSError(f"The export cannot be written: {error.message}") from None
         in_stock = None if stock is None else list(catalog.decode(stock))
         check_export(draft, model, requests, exclude_seen, in_stock)
         (extras := draft / _EXTRAS).mkdir()
         write_warm_up(extras / "tf_serving_warmup_requests", served_name(folder), requests)
         if isinstance(model, Task) and model.record is not None:
             model.save(extras / MODEL_FILE)  # For the next version's gate.
-        write_configs(folder, drafts, requests["serving_default"])
+        write_configs(folder, requests["serving_default"])
         newest = max((int(version.name) for version in versions_in(folder)), default=0)
-        return draft.rename(folder / str(newest + 1))
+        return publish(draft, folder / str(newest + 1))

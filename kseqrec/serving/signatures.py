@@ -10,8 +10,8 @@ import tensorflow as tf
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
 from kseqrec.layers.lists import Lists, owners_of
 from kseqrec.ranking.pool import Pool
-from kseqrec.ranking.scorer import Recommender, queries_of
-from kseqrec.ranking.top_k import most_similar, top_k
+from kseqrec.ranking.scorer import Recommender, last_states
+from kseqrec.ranking.top_k import directions, next_items_query, similar_items_query, top_k
 from kseqrec.serving.wire import MAX_K, SEPARATOR, Groups, Ids, require, spec_of, within_limits
 
 NAMES = ("serving_default", "recommend", "score", "similar", "user_vectors", "item_vectors")
@@ -31,9 +31,10 @@ class Signatures:
         self._categories = Groups({SEPARATOR.join(path): members[path] for path in members})
         self._whole = _as_variables(whole)
         self._stock = self._whole if stock is None else _as_variables(whole.limited_to(stock))
+        self._directions = _as_variables(directions(self._stock))
         # One function for all signatures, so that the file holds the encoder's constants once.
         lists = Lists(*[tf.TensorSpec((None,), tf.int32)] * 2)
-        self._queries_of = tf.function(partial(queries_of, model), [lists], autograph=False)
+        self._last_states = tf.function(partial(last_states, model), [lists], autograph=False)
 
     def archive(self) -> keras.export.ExportArchive:
         """Return all signatures, ready to be written."""
@@ -85,18 +86,18 @@ class Signatures:
 
     def similar(self, item: tf.Tensor, k: tf.Tensor) -> Reply:
         item_ids = self._ids.table.lookup(item)
-        best = most_similar(self._whole, self._stock, item_ids, _largest(k))
+        best = top_k(self._directions, similar_items_query(self._whole, item_ids), _largest(k))
         return self._lists(*best, k) | {"unknown": tf.cast(item_ids == PADDING_ID, tf.int32)}
 
     def user_vectors(self, history: tf.Tensor) -> Reply:
         histories, unknown = self._ids.split(history)
-        vectors, is_empty = self._queries_of(histories), histories.lengths == 0
+        vectors, is_empty = self._last_states(histories), histories.lengths == 0
         return {"vectors": vectors, "is_empty": is_empty, "unknown": unknown}
 
     def item_vectors(self, item: tf.Tensor) -> Reply:
         item_ids = self._ids.table.lookup(item)
         is_available = self._stock.places_of(item_ids) > 0
-        vectors = keras.ops.take(self._whole.vectors, item_ids, axis=0)
+        vectors = self._whole.vectors_at(item_ids)
         return {
             "vectors": tf.where(is_available[:, None], vectors, 0.0),
             "is_available": is_available,
@@ -106,9 +107,9 @@ class Signatures:
     def _next_items(
         self, pool: Pool, histories: Lists, k: tf.Tensor, barred: list[Lists], allowed: list[Lists]
     ) -> Reply:
-        queries = self._queries_of(histories)
-        best = top_k(self._model, pool, queries, histories, _largest(k), barred, allowed)
-        is_popular = (histories.lengths == 0) & (pool.popularity is not None)
+        query = next_items_query(self._model, self._last_states(histories), histories, barred)
+        best = top_k(pool, query, _largest(k), allowed)
+        is_popular = (histories.lengths == 0) & (query.is_answered is None)
         return self._lists(*best, k) | {"is_popular": is_popular}
 
     def _lists(self, item_ids: tf.Tensor, scores: tf.Tensor, k: tf.Tensor) -> Reply:

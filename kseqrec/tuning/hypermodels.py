@@ -1,7 +1,5 @@
 """What a search may vary for each method. Every default is the one that `train` uses."""
 
-import hashlib
-import json
 import shutil
 import tempfile
 import weakref
@@ -17,13 +15,16 @@ from keras_tuner import HyperParameters
 from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
 
 from kseqrec.data import Split, seen_choice
-from kseqrec.files import drafts_in
+from kseqrec.files import writing
 from kseqrec.layers import SequenceAugmenter
 from kseqrec.models.method import Method
 from kseqrec.models.s3rec import TASK_WEIGHTS
-from kseqrec.workflows.defaults import Schedule, dropout_for
-from kseqrec.workflows.fitting import Run, fit_best, items_to_train
+from kseqrec.ranking.metrics import METRICS, USUAL_KS
+from kseqrec.workflows.controls import Controls
+from kseqrec.workflows.defaults import Schedule, dropout_for, items_to_train
+from kseqrec.workflows.digests import digest_of
 from kseqrec.workflows.methods import create, pretrain, without_dropout
+from kseqrec.workflows.validating import Run, fit_best
 
 Settings = dict[str, Any]
 
@@ -57,7 +58,7 @@ class SASRecHyperModel(keras_tuner.HyperModel):
         objective: str = "ndcg@10",
     ) -> None:
         super().__init__()
-        figures = [f"{metric}@{k}" for metric in ("hr", "ndcg", "mrr") for k in (5, 10, 20)]
+        figures = [f"{metric}@{k}" for metric in METRICS for k in USUAL_KS]
         if objective not in figures:
             raise ValueError(f"`objective={objective!r}` is unknown; use one of {figures}.")
         if not len(split.validation):
@@ -110,7 +111,9 @@ class SASRecHyperModel(keras_tuner.HyperModel):
             self.prepare(hp, model)
         savers = [callback for callback in callbacks if isinstance(callback, SaveBestEpoch)]
         others = [callback for callback in callbacks if callback not in savers]
-        self.last_run = fit_best(model, self.train, self.validation, schedule, self.seen[0], others)
+        self.last_run = fit_best(
+            model, self.train, self.validation, schedule, self.seen.exclude, others
+        )
         figures = {f"val_{name}": value for name, value in self.last_run["validation"].items()}
         # The model that was scored exists only now, with its best epoch restored.
         for saver in savers:
@@ -181,26 +184,14 @@ class S3RecHyperModel(SASRecHyperModel):
         pretraining = self.settings(hp).get("pretraining", {})
         file = self.cache / f"pretrained-{digest_of(design, pretraining)}.npz"
         if not file.exists():
-            weights = pretrain(self.train, self.schedule, design, **pretraining)
-            with drafts_in(self.cache) as drafts:
-                np.savez(drafts / file.name, *weights)
-                (drafts / file.name).replace(file)
-        with np.load(file) as saved:
+            weights = pretrain(self.train, self.schedule, design, Controls(), **pretraining)
+            with writing(file) as draft:
+                np.savez(draft, *weights)
+        with np.load(file, allow_pickle=False) as saved:
             model.backbone.set_weights(list(saved.values()))
 
 
 HYPERMODELS = {kind.method: kind for kind in (SASRecHyperModel, *SASRecHyperModel.__subclasses__())}
-
-
-def digest_of(*parts: object) -> str:
-    """Return a name for settings and arrays, which is the same in every run."""
-
-    def plain(part: Any) -> object:
-        if isinstance(part, np.ndarray):
-            return hashlib.sha256(part.tobytes()).hexdigest()
-        return {**part.get_config(), "name": None} if hasattr(part, "get_config") else repr(part)
-
-    return hashlib.sha256(json.dumps(parts, default=plain).encode()).hexdigest()[:16]
 
 
 def _spread(hp: HyperParameters, name: str, default: float, factor: float) -> float:

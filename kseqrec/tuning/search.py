@@ -5,6 +5,7 @@ import glob
 import io
 import logging
 import warnings
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,13 @@ import numpy as np
 from keras_tuner.errors import FailedTrialError, FatalError
 
 from kseqrec.data import EventLog, Split
+from kseqrec.files import FORMAT_VERSION
 from kseqrec.models import Task
 from kseqrec.report.trials import settings_text, write_trials
-from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel, digest_of
+from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel
 from kseqrec.tuning.trial import load_trial, run_trial
+from kseqrec.workflows.controls import Controls
+from kseqrec.workflows.digests import digest_of
 from kseqrec.workflows.finishing import finish
 from kseqrec.workflows.folder import check_folder, save
 from kseqrec.workflows.methods import DEFAULT, check_name
@@ -68,7 +72,7 @@ def tune(
     parts = as_split(data, split)
     kind = model if isinstance(model, type) else HYPERMODELS[model or DEFAULT]
     hypermodel = kind(parts, epochs, exclude_seen, seed, objective)
-    logger.info("%s\n%s", parts.description, hypermodel.seen[1])
+    logger.info("%s\n%s", parts.description, hypermodel.seen.reason)
 
     oracle = _DefaultsFirst(
         hypermodel.objective,
@@ -97,7 +101,8 @@ def tune(
     write_trials(rows, objective, folder)
     best, run = load_trial(hypermodel, trials[number].hyperparameters, tuner.folder(trials[number]))
     run["search"] = {"objective": objective, "best_trial": number + 1, "trials": rows}
-    result = finish(best, parts, run, hypermodel.seen, refit)
+    schedule = replace(hypermodel.schedule, **run["optimizer"])
+    result = finish(best, parts, schedule, run, hypermodel.seen, refit, Controls())
     save(result, folder, overwrite)
     return result
 
@@ -150,7 +155,5 @@ def _key(hypermodel: SASRecHyperModel) -> str:
     """Name all that a score depends on, so that another search never finds these trials."""
     settings = hypermodel.settings(space := keras_tuner.HyperParameters())
     design = type(hypermodel).__qualname__, space, settings, hypermodel.schedule
-    rules = hypermodel.objective.name, hypermodel.seen[0], hypermodel.validation.events
-    logs = hypermodel.train, hypermodel.validation.log
-    events = [(log.item_ids, log.offsets, log.times, log.is_target) for log in logs]
-    return digest_of(design, rules, events, logs[0].catalog.to_json(), logs[0].catalog.vectors)
+    rules = hypermodel.objective.name, hypermodel.seen.exclude, hypermodel.validation.events
+    return digest_of(FORMAT_VERSION, design, rules, hypermodel.train, hypermodel.validation.log)

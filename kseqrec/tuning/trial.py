@@ -10,11 +10,13 @@ import loky
 import tensorflow as tf
 from keras_tuner import HyperParameters
 
+from kseqrec.files import writing
 from kseqrec.models import KSeqRec
 from kseqrec.models.method import Method
 from kseqrec.progress import quiet_tensorflow, show_progress, shown_with
 from kseqrec.tuning.hypermodels import SASRecHyperModel
-from kseqrec.workflows.fitting import Run, uses_xla
+from kseqrec.workflows.defaults import uses_xla
+from kseqrec.workflows.validating import Run
 
 _WEIGHTS, _RUN = "model.weights.h5", "run.json"
 
@@ -61,7 +63,8 @@ def _run(
         quiet_tensorflow()
     with contextlib.nullcontext() if reword is None else show_progress(reword):
         figures = hypermodel.fit(hp, model := hypermodel.build(hp))
-    model.optimizer = None  # Its state would triple the file.
-    model.save_weights(folder / _WEIGHTS)
-    (folder / _RUN).write_text(json.dumps(hypermodel.last_run))
+    with writing(folder / _WEIGHTS) as draft:
+        model.save_weights(draft)
+    with writing(folder / _RUN) as draft:
+        draft.write_text(json.dumps(hypermodel.last_run))
     return figures

@@ -5,13 +5,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from kseqrec.batches import BATCH_POSITIONS, MAX_LENGTH
+from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
+from kseqrec.options import TimeLimit
+from kseqrec.workflows.hardware import gains_from_mixed_precision
 
 _SPARSE, _DENSE = 50, 150  # How many events the item of a typical event has.
 _DENSE_DROPOUT = {"dropout": 0.1, "input_dropout": 0.2}
 _MAX_EVENTS_FOR_FULL_DECAY = 500_000
+_MIN_EVENTS_FOR_XLA = 1_500_000
+_VALIDATION_TARGETS, _VALIDATION_SCORES = (2000, 10_000), 2 * 10**9
+# A run ranks its targets some 16 times, at about 4e8 scores a second, in a quarter of its time.
+_SCORES_A_SECOND = 4e8 / 16 / 4
+_ENCODING_COST = 20_000  # Of one history, in scores.
 
 
 @dataclass(frozen=True)
@@ -19,19 +28,31 @@ class Schedule:
     """How long and how hard a model trains."""
 
     OPTIMIZER: ClassVar = ("learning_rate", "weight_decay")
+    SETTINGS: ClassVar = (*OPTIMIZER, "batch_size", "mixed_precision")
 
     epochs: int
     seed: int
     learning_rate: float
     weight_decay: float
+    batch_size: int | None
+    mixed_precision: bool
+
+    def __post_init__(self) -> None:
+        if not self.learning_rate > 0:
+            raise ValueError(f"`learning_rate={self.learning_rate}` must be above 0.")
 
     @classmethod
-    def of(cls, log: EventLog, epochs: int | None, seed: int, **optimizer: float) -> Self:
-        """Fill in what is not given."""
-        # Weights decay in every step, and a rare item must last from one epoch to the next.
-        decay = WEIGHT_DECAY * min(_MAX_EVENTS_FOR_FULL_DECAY / len(log), 1)
-        optimizer = {"learning_rate": LEARNING_RATE, "weight_decay": decay, **optimizer}
-        return cls(epochs or epochs_for(log), seed, **optimizer)
+    def of(cls, log: EventLog, epochs: int | None, seed: int, **settings: Any) -> Self:
+        """Fill in those of the `SETTINGS` that are not given."""
+        defaults: dict[str, Any] = {
+            "learning_rate": LEARNING_RATE,
+            # Weights decay in every step, and a rare item must last from one epoch to the next.
+            "weight_decay": WEIGHT_DECAY * min(_MAX_EVENTS_FOR_FULL_DECAY / len(log), 1),
+            "batch_size": None,
+            "mixed_precision": gains_from_mixed_precision(),
+        }
+        given = {name: value for name, value in settings.items() if value is not None}
+        return cls(epochs or epochs_for(log), seed, **(defaults | given))
 
     @property
     def optimizer(self) -> dict[str, Any]:
@@ -39,9 +60,16 @@ class Schedule:
         return {name: getattr(self, name) for name in self.OPTIMIZER}
 
 
-def batch_size_for(log: EventLog) -> int:
-    """Return 32 rows, or fewer for a small log, so that an epoch still has some thirty steps."""
-    return min(max(len(log) // 1500, 1), 32)
+def batch_size_for(log: EventLog, max_length: int = MAX_LENGTH, num_replicas: int = 1) -> int:
+    """Return rows for 1,600 events, or fewer for a small log, so that an epoch has thirty steps.
+
+    Each replica gets up to that many of its own, as long as an epoch keeps 500 steps.
+    """
+    events = max(
+        min(len(log) // 30, BATCH_POSITIONS), min(len(log) // 500, BATCH_POSITIONS * num_replicas)
+    )
+    rows = max(events // max(max_length, MAX_LENGTH), 1)
+    return rows + -rows % num_replicas
 
 
 def epochs_for(log: EventLog) -> int:
@@ -60,3 +88,30 @@ def dropout_for(log: EventLog) -> dict[str, float]:
         name: round(float(np.interp(typical, ends, [rate, _DENSE_DROPOUT[name]])), 2)
         for name, rate in DROPOUT.items()
     }
+
+
+def uses_xla(log: EventLog, schedule: Schedule) -> bool:
+    """Return False for a run that is over before XLA would have compiled it."""
+    return schedule.epochs * len(log) > _MIN_EVENTS_FOR_XLA
+
+
+def validation_size(catalog: Catalog, limit: TimeLimit) -> int:
+    """Return how many targets to validate on: 10,000, or fewer where each costs much."""
+    usual = int(np.clip(_VALIDATION_SCORES // len(catalog), *_VALIDATION_TARGETS))
+    return min(usual, affordable_targets(catalog, limit))
+
+
+def affordable_targets(catalog: Catalog, limit: TimeLimit) -> int:
+    """Return how many targets a time limit has room for. No clock decides, so a resume agrees."""
+    scores = limit.seconds * _SCORES_A_SECOND
+    return int(np.clip(scores / (len(catalog) + _ENCODING_COST), 300, 10**9))
+
+
+def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:
+    """Return those with an event. Any other would only be pushed down, so it joins afterwards."""
+    catalog = log.catalog
+    is_trained = np.bincount(log.item_ids, minlength=catalog.num_tokens) > 0
+    if earlier is not None:
+        is_trained[catalog.indices_of(earlier)] = True
+    items = catalog.decode(FIRST_ITEM_ID + np.flatnonzero(is_trained[FIRST_ITEM_ID:]))
+    return catalog if len(items) == len(catalog) else catalog.select(items)

@@ -2,10 +2,12 @@
 
 import logging
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
-from kseqrec.data import EventLog, Split
+from kseqrec import replicas
+from kseqrec.data import EventLog, SeenChoice, Split
 from kseqrec.data.learned import LearnedEvents
 from kseqrec.data.splits import TEST
 from kseqrec.models import carry_over
@@ -13,10 +15,14 @@ from kseqrec.models.method import Method
 from kseqrec.models.record import TrainingRecord
 from kseqrec.options import ReadOptions
 from kseqrec.report import assess, describe_training
-from kseqrec.workflows.defaults import Schedule
-from kseqrec.workflows.fitting import Run, fit
+from kseqrec.workflows.controls import BY_CTRL_C, BY_TIME_LIMIT, Controls
+from kseqrec.workflows.defaults import Schedule, affordable_targets
+from kseqrec.workflows.fitting import Phase
+from kseqrec.workflows.hardware import set_precision
+from kseqrec.workflows.validating import Run
 
 _REFIT_SHARE = 0.5
+_REPORT_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +30,11 @@ logger = logging.getLogger(__name__)
 def finish(
     task: Method,
     split: Split,
+    schedule: Schedule,
     run: Run,
-    seen: tuple[bool, str],
+    seen: SeenChoice,
     refit: bool,
+    controls: Controls,
     earlier: TrainingRecord | None = None,
 ) -> Method:
     """Return a copy of the model for all of the log's items, with its record.
@@ -34,31 +42,46 @@ def finish(
     Args:
         task: Trained on `split.train`. The refit trains it further.
         split: Its test targets are scored here, and nowhere before.
+        schedule: That of its training.
         run: What its training left for the report.
-        seen: The result of `seen_choice`.
+        seen: Whether lists leave out seen items.
         refit: Whether it goes on to learn from all events.
+        controls: The run's. Ctrl-C or too little time leaves the refit out.
         earlier: The record of the model that it started from.
     """
-    log, (exclude_seen, seen_reason) = split.log, seen
-    report = assess(result := carry_over(task, log.catalog), split, exclude_seen) | run
-    if unfiltered := report.get("test_unfiltered"):
-        report["verdict"]["text"] += (
-            " A plain list of ids does not say which events were of a type to predict, so there "
-            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
-            "figure, send those items to the export's recommend signature as excluded."
-        )
+    log = split.log
 
-    def record(learned: EventLog, refit: bool) -> TrainingRecord:
-        content = report | describe_training(task, refit) | {"seen_items": seen_reason}
+    def copy() -> Method:
+        result = carry_over(task, log.catalog)
+        if schedule.mixed_precision:
+            set_precision(result, "float32")  # It may be served on a CPU.
+        return result
+
+    def record(learned: EventLog, is_refitted: bool, cut_short: str | None) -> TrainingRecord:
+        content = report | describe_training(result, is_refitted) | {"cut_short": cut_short}
         return _record(learned, earlier, content)
 
-    result.record = record(log.keep_events(split.parts != TEST), refit=False)
+    max_targets = affordable_targets(log.catalog, controls.limit)
+    report = assess(result := copy(), split, seen, max_targets) | run
+    started, cut_short = time.monotonic(), run["cut_short"]
+    result.record = as_tested = record(log.keep_events(split.parts != TEST), False, cut_short)
     if refit and len(split.train) < len(log):
-        logger.info("Now the model learns from all events, the held-out ones too.")
-        epochs = math.ceil(run["kept_epoch"] * _REFIT_SHARE)
-        fit(task, log, Schedule(epochs, run["seed"], **run["optimizer"]), "Refit")
-        tested, result = result.to_bytes(), carry_over(task, log.catalog)
-        result.record = replace(record(log, refit=True), tested=tested)
+        tested = result.to_bytes()
+        # Ending takes a copy, a record and a file of twice this size.
+        seconds = controls.limit.left - 4 * (time.monotonic() - started) - _REPORT_SECONDS
+        goes_on = seconds > controls.start_up and not controls.is_interrupted
+        if replicas.from_chief(task, goes_on):
+            logger.info("Now the model learns from all events, the held-out ones too.")
+            schedule = replace(schedule, epochs=math.ceil(run["kept_epoch"] * _REFIT_SHARE))
+            if Phase("Refit", task, log, schedule, controls, seconds).run().was_hurried:
+                cut_short = BY_TIME_LIMIT
+            if not controls.is_interrupted:
+                result = copy()
+                result.record = replace(record(log, True, cut_short), tested=tested)
+                return result
+        as_tested.report["cut_short"] = BY_TIME_LIMIT
+    if controls.is_interrupted:
+        as_tested.report["cut_short"] = BY_CTRL_C
     return result
 
 

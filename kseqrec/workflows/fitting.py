@@ -1,113 +1,158 @@
-"""One run of `fit`, and the choice of its best epoch."""
+"""One phase of training: a whole learning-rate schedule, in rounds.
+
+A round is what Keras calls an epoch, and validation and checkpoints come between rounds. It is an
+epoch of the log, or an equal part of a long one.
+"""
 
 import logging
 import math
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 
+from kseqrec import replicas
 from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
-from kseqrec.catalog import FIRST_ITEM_ID, Catalog
-from kseqrec.data import EventLog, Holdout
-from kseqrec.models import CGRec, KSeqRec, Task, make_optimizer
+from kseqrec.catalog import FIRST_ITEM_ID
+from kseqrec.data import EventLog
+from kseqrec.models import CGRec, LazyAdam, Task, make_optimizer
 from kseqrec.progress import job
-from kseqrec.ranking import evaluate, fit_blend
-from kseqrec.workflows.defaults import Schedule, batch_size_for
+from kseqrec.workflows.checkpoints import Position
+from kseqrec.workflows.controls import Controls, Pacer
+from kseqrec.workflows.defaults import Schedule, batch_size_for, uses_xla
+from kseqrec.workflows.hardware import set_precision
 
-Run = dict[str, Any]  # The entries of report.json that say how training went.
-Curve = list[dict[str, float]]
-
-_MIN_EVENTS_FOR_XLA = 1_500_000
-_VALIDATIONS = 10
-_VALIDATION_TARGETS = 10_000
+_MAX_ROUND_STEPS = 2000
 
 logger = logging.getLogger(__name__)
 
 
-def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:
-    """An item that nobody could take yet would only be pushed down, so it joins afterwards."""
-    catalog = log.catalog
-    is_trained = np.bincount(log.item_ids, minlength=catalog.num_tokens) > 0
-    if earlier is not None:
-        is_trained[catalog.encode(earlier.items)] = True
-    items = catalog.decode(FIRST_ITEM_ID + np.flatnonzero(is_trained[FIRST_ITEM_ID:]))
-    return catalog if len(items) == len(catalog) else catalog.select(items)
+class Phase:
+    """Packs a log for a model, which `run` then trains.
+
+    Args:
+        name: For the progress bar and the checkpoint.
+        model: Its catalogue is that of the batches.
+        log: The events to learn.
+        schedule: How long and how hard.
+        controls: The run's.
+        seconds: What the phase may take from now; by default there is no limit.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        model: Task,
+        log: EventLog,
+        schedule: Schedule,
+        controls: Controls,
+        seconds: float = math.inf,
+    ) -> None:
+        self._started, self._seconds = time.monotonic(), seconds
+        self.name, self.model, self.schedule, self.controls = name, model, schedule, controls
+        self._log, max_length = log.with_catalog(model.catalog), model.backbone.max_length
+        self._batch_size = schedule.batch_size or batch_size_for(
+            self._log, max_length, replicas.count_of(model)
+        )
+        self._dataset = self._log.to_dataset(self._batch_size, max_length, seed=schedule.seed)
+        self.rounds_an_epoch = math.ceil(len(self._dataset) / _MAX_ROUND_STEPS)
+        self.rounds = schedule.epochs * self.rounds_an_epoch
+        self._round_steps = math.ceil(len(self._dataset) / self.rounds_an_epoch)
+
+    def epochs_in(self, rounds: int) -> float:
+        """Return how many epochs that is."""
+        whole, part = divmod(rounds, self.rounds_an_epoch)
+        return round(rounds / self.rounds_an_epoch, 3) if part else whole
+
+    def run(
+        self,
+        stopping: RankingMetrics | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+    ) -> Position:
+        """Train, from the phase's checkpoint if there is one."""
+        model, controls, schedule = self.model, self.controls, self.schedule
+        self._compile()
+        position, stopping_state = self._restore()
+        done, last = len(position.curve), len(position.curve) if position.is_over else self.rounds
+        steps = range(done * self._round_steps, self.rounds * self._round_steps)
+        batches = self._dataset.repeat().skip(steps.start)
+        batches.log = self._log
+
+        seconds = self._seconds - (time.monotonic() - self._started)
+        pacer = Pacer(controls, position, seconds, steps, schedule.learning_rate)
+        callbacks = [pacer, *filter(None, [stopping]), *callbacks]
+        if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
+            callbacks.append(ShapleyReweighter(self._log, self._batch_size, seed=schedule.seed))
+        with job(self.name, steps.stop) as report:
+            callbacks.append(_Recorder(self, position, report, stopping, stopping_state))
+            rounds = {"initial_epoch": done, "epochs": last, "steps_per_epoch": self._round_steps}
+            model.fit(batches, callbacks=callbacks, verbose=0, **rounds)
+        # `fit` counts targets, which leaves out what users take first.
+        model.backbone.popularity.assign(np.pad(self._log.item_counts, (FIRST_ITEM_ID, 0)))
+        model.optimizer = model.train_function = None  # They hold as much memory as the model.
+        return position
+
+    def _compile(self) -> None:
+        model, schedule = self.model, self.schedule
+        if schedule.mixed_precision:
+            set_precision(model, "mixed_bfloat16")
+        with self.controls.scope():
+            if math.isfinite(self._seconds):  # The pacer sets its rate.
+                optimizer = LazyAdam(0.0, weight_decay=schedule.weight_decay)
+            else:
+                optimizer = make_optimizer(self.rounds * self._round_steps, **schedule.optimizer)
+            model.compile(optimizer, jit_compile=uses_xla(self._log, schedule))
+
+    def _restore(self) -> tuple[Position, dict[str, Any]]:
+        if (checkpoints := self.controls.checkpoints) is None:
+            return Position(), {}
+        position, stopping_state = checkpoints.restore(self.name, self.model)
+        if replicas.from_chief(self.model, done := len(position.curve)) != done:
+            raise ValueError(
+                "This worker lacks the chief's checkpoint. Give all one `out=` folder."
+            )
+        if done:
+            logger.info("%s goes on after epoch %g.", self.name, self.epochs_in(done))
+        return position, stopping_state
 
 
-def uses_xla(log: EventLog, schedule: Schedule) -> bool:
-    """A short run is over before XLA would have compiled it."""
-    return schedule.epochs * len(log) > _MIN_EVENTS_FOR_XLA
+@dataclass(eq=False)
+class _Recorder(keras.callbacks.Callback):
+    """Reports progress, keeps each round's figures, and writes checkpoints. It comes last."""
 
+    phase: Phase
+    position: Position
+    report: Callable[[int], None]
+    stopping: RankingMetrics | None
+    stopping_state: dict[str, Any]
 
-def fit_best(
-    model: Task,
-    train: EventLog,
-    validation: Holdout,
-    schedule: Schedule,
-    exclude_seen: bool,
-    callbacks: Sequence[keras.callbacks.Callback] = (),
-) -> Run:
-    """Train, and leave the model as it did best on the validation targets."""
-    run: Run = {"seed": schedule.seed, "optimizer": schedule.optimizer, "validation": {}}
-    if not len(validation):
-        logger.info("There are no validation targets, so all %d epochs run.", schedule.epochs)
-        curve = fit(model, train, schedule, "Training", callbacks)
-        return run | {"curve": curve, "kept_epoch": len(curve)}
-    validate = RankingMetrics(
-        validation := validation.sample(_VALIDATION_TARGETS),
-        every=math.ceil(schedule.epochs / _VALIDATIONS),
-        patience=max(schedule.epochs // 2, 2),  # The figure often stalls, then rises at the end.
-        exclude_seen=exclude_seen,
-    )
-    curve = fit(model, train, schedule, "Training", [validate, *callbacks])
-    if isinstance(model, KSeqRec):
-        fit_blend(model, validation, exclude_seen)
-    run["validation"] = dict(evaluate(model, validation, exclude_seen=exclude_seen))
-    return run | {"curve": curve, "kept_epoch": validate.best_epoch or len(curve)}
-
-
-def fit(
-    model: Task,
-    log: EventLog,
-    schedule: Schedule,
-    label: str,
-    callbacks: Sequence[keras.callbacks.Callback] = (),
-) -> Curve:
-    """Train for a whole learning-rate schedule, and return each epoch's figures."""
-    epochs, seed = schedule.epochs, schedule.seed
-    log, batch_size = log.with_catalog(model.catalog), batch_size_for(log)
-    dataset = log.to_dataset(batch_size, model.backbone.max_length, seed=seed)
-    steps = epochs * len(dataset)
-    if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
-        callbacks = [*callbacks, ShapleyReweighter(log, batch_size, seed=seed)]
-    optimizer = make_optimizer(steps, **schedule.optimizer)
-    model.compile(optimizer, jit_compile=uses_xla(log, schedule))
-    with job(label, steps) as report:
-        watcher = _Watcher(label, report)
-        model.fit(dataset, epochs=epochs, callbacks=[*callbacks, watcher], verbose=0)
-    # `fit` counts targets, which leaves out what users take first.
-    model.backbone.popularity.assign(np.pad(log.item_counts, (FIRST_ITEM_ID, 0)))
-    return watcher.curve
-
-
-class _Watcher(keras.callbacks.Callback):
-    """Reports progress, and keeps each epoch's logs. Keras's history loses their epochs."""
-
-    def __init__(self, label: str, report: Callable[[int], None]) -> None:
+    def __post_init__(self) -> None:
         super().__init__()
-        self.label, self.report = label, report
-        self.curve: Curve = []
+        self._has_stepped = False
 
-    def on_train_batch_end(self, batch: int, logs: dict[str, float] | None = None) -> None:
-        self.report(len(self.curve) * self.params["steps"] + batch + 1)
+    def on_train_begin(self, logs: object = None) -> None:
+        while self.stopping_state:  # Only now, since early stopping has just reset itself.
+            setattr(self.stopping, *self.stopping_state.popitem())
+
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        if not self._has_stepped:
+            self._has_stepped = True
+            self.phase.controls.start_up = time.monotonic() - self.phase._started
+        self.report(len(self.position.curve) * self.params["steps"] + batch + 1)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float] | None = None) -> None:
+        phase, position, controls = self.phase, self.position, self.phase.controls
         figures = {name: float(value) for name, value in (logs or {}).items()}
-        self.curve.append({"epoch": epoch + 1, **figures})
+        position.curve.append({"epoch": (epochs := phase.epochs_in(epoch + 1)), **figures})
         if (score := figures.get("val_ndcg@10")) is not None:
             logger.info(
-                "Epoch %d of %d: loss %.3f, validation NDCG@10 %.4f",
-                *(epoch + 1, self.params["epochs"], figures["loss"], score),
+                "Epoch %g of %d: loss %.3f, validation NDCG@10 %.4f",
+                *(epochs, phase.schedule.epochs, figures["loss"], score),
             )
+        position.is_over = self.model.stop_training or epoch + 1 == phase.rounds
+        # Ctrl-C cuts a round short, which no unbroken run would.
+        if controls.checkpoints is not None and not controls.is_interrupted:
+            controls.checkpoints.write(phase.name, self.model, position, self.stopping)

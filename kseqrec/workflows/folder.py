@@ -4,10 +4,13 @@ import json
 from os import PathLike
 from pathlib import Path
 
-from kseqrec.files import drafts_in
-from kseqrec.models import Task
-from kseqrec.models.task import MODEL_FILE
+from kseqrec.files import drafts_in, publish
+from kseqrec.models import Task, load
+from kseqrec.models.model_file import MODEL_FILE
+from kseqrec.models.record import record_of
 from kseqrec.report import render
+from kseqrec.workflows.checkpoints import files_in
+from kseqrec.workflows.controls import BY_CTRL_C
 
 _FILES = ("report.json", "report.html", MODEL_FILE)
 
@@ -26,6 +29,33 @@ def check_folder(folder: Path, overwrite: bool) -> None:
         pass  # Only writing tells whether writing works.
 
 
+def check_start(folder: Path, overwrite: bool, resume: bool) -> None:
+    """Likewise for a run, which may find the checkpoint of an unfinished one."""
+    if (is_unfinished := bool(files_in(folder))) and not (resume or overwrite):
+        raise FileExistsError(
+            f"{folder} holds an unfinished run. Go on with `resume=True`, or start anew with "
+            "`overwrite=True`."
+        )
+    check_folder(folder, overwrite or is_unfinished or resume)
+
+
+def finished_run(folder: Path, identity: str, overwrite: bool) -> Task | None:
+    """Return the model in the folder, if it is from the run that is to be resumed."""
+    if files_in(folder):
+        return None
+    if (folder / MODEL_FILE).is_file():
+        model: Task = load(folder)
+        if (record := record_of(model)) is not None and record.report.get("run") == identity:
+            return None if record.report["cut_short"] == BY_CTRL_C else model
+        if not overwrite:
+            raise FileExistsError(
+                f"{folder} holds a model from other data or settings, and nothing to resume. "
+                "Name another folder in `out=`, or replace it with `overwrite=True`."
+            )
+    check_folder(folder, overwrite)
+    return None
+
+
 def save(model: Task, folder: str | PathLike[str], overwrite: bool = False) -> None:
     """Write a model from `train`, with its report. Each file appears whole or not at all."""
     if model.record is None:
@@ -37,4 +67,4 @@ def save(model: Task, folder: str | PathLike[str], overwrite: bool = False) -> N
         (drafts / "report.html").write_text(render(report), "utf-8")
         model.save(drafts / MODEL_FILE)
         for name in _FILES:
-            (drafts / name).replace(folder / name)
+            publish(drafts / name, folder / name)

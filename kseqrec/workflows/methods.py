@@ -12,13 +12,14 @@ from kseqrec.models import CGRec, CL4SRec, KSeqRec, S3Rec, S3RecPretrainer, SASR
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.models.kseqrec import NUM_NEGATIVES
 from kseqrec.models.method import Method
+from kseqrec.workflows.controls import Controls
 from kseqrec.workflows.defaults import Schedule, dropout_for
-from kseqrec.workflows.fitting import fit
+from kseqrec.workflows.fitting import Phase
 
 DEFAULT = "kseqrec"
 METHODS = {DEFAULT: KSeqRec, "sasrec": SASRec, "s3rec": S3Rec, "cl4srec": CL4SRec, "cgrec": CGRec}
 
-_PRETRAINING_SHARE = 0.2
+_PRETRAINING_SHARE, _PRETRAINING_TIME_SHARE = 0.2, 0.15
 
 
 def check_name(name: str | None) -> None:
@@ -41,16 +42,22 @@ def create(name: str, log: EventLog, **settings: Any) -> Method:
     return model
 
 
-def pretrain(log: EventLog, main: Schedule, design: dict[str, Any], **settings: Any) -> list[Any]:
+def pretrain(
+    log: EventLog, main: Schedule, design: dict[str, Any], controls: Controls, **settings: Any
+) -> list[Any]:
     """Return the weights of an S3-Rec backbone that is pre-trained on all of a log's event types.
 
     It has the default dropout and optimiser, so it serves any `main` training of that `design`.
     """
     keras.utils.set_random_seed(main.seed)
-    backbone = create("s3rec", log, **without_dropout(design)).backbone
-    pretrainer = S3RecPretrainer(log.catalog, backbone, **settings)
-    schedule = Schedule.of(log, math.ceil(main.epochs * _PRETRAINING_SHARE), main.seed)
-    fit(pretrainer, replace(log, is_target=None), schedule, "Pre-training")
+    with controls.scope():
+        backbone = create("s3rec", log, **without_dropout(design)).backbone
+        pretrainer = S3RecPretrainer(log.catalog, backbone, **settings)
+    epochs = math.ceil(main.epochs * _PRETRAINING_SHARE)
+    hardware = {"batch_size": main.batch_size, "mixed_precision": main.mixed_precision}
+    schedule = Schedule.of(log, epochs, main.seed, **hardware)
+    log, seconds = replace(log, is_target=None), controls.limit.left * _PRETRAINING_TIME_SHARE
+    Phase("Pre-training", pretrainer, log, schedule, controls, seconds).run()
     return list(backbone.get_weights())
 
 

@@ -2,24 +2,33 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from kseqrec.data import EventLog, Split, choose_split, seen_choice
 from kseqrec.models import Task, carry_over
 from kseqrec.models.method import Method
+from kseqrec.options import TimeLimit
+from kseqrec.workflows.checkpoints import Checkpoints
 from kseqrec.workflows.continuation import Start, open_earlier, split_after
-from kseqrec.workflows.defaults import Schedule, epochs_for
+from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
+from kseqrec.workflows.defaults import Schedule, epochs_for, items_to_train
+from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import finish
-from kseqrec.workflows.fitting import fit_best, items_to_train
-from kseqrec.workflows.folder import check_folder, save
+from kseqrec.workflows.folder import check_start, finished_run, save
+from kseqrec.workflows.hardware import default_strategy
 from kseqrec.workflows.methods import DEFAULT, METHODS, check_name, create, pretrain
+from kseqrec.workflows.validating import fit_best
 
 _CONTINUING_SHARE = 0.125
+_TIME_SHARE, _TIME_SHARE_BEFORE_REFIT = 0.7, 0.5  # For the main training, of the time that is left.
 
 logger = logging.getLogger(__name__)
 
@@ -36,16 +45,20 @@ def train(
     exclude_seen: bool | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    resume: bool = False,
+    max_time: float | str | TimeLimit | None = None,
+    strategy: tf.distribute.Strategy | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     **settings: Any,
 ) -> Task:
     """Split a log, train until validation stalls, test against baselines, then learn the rest.
 
     The result's `record.report` has the figures. They describe the model before the refit.
+    Ctrl-C tests and saves the best model so far, and then raises `Interrupted`.
 
     Args:
         data: A log, or a split of your own.
-        out: A folder for model.keras, report.json and report.html.
+        out: A folder for model.keras, report.json and report.html, and meanwhile for checkpoints.
         model: "kseqrec" (the default), "sasrec", "s3rec", "cl4srec" or "cgrec".
         start_from: An earlier model from `train`, or its folder, to go on from. It stays as it is.
         epochs: At most this many; by default 40, or fewer beyond a million events. Going on from
@@ -55,43 +68,103 @@ def train(
         exclude_seen: Whether lists leave out a user's own items; by default, if people seldom
             repeat, or as the earlier model does. The choice stays with the model.
         seed: Fixes the weights, the batches and the noise.
-        overwrite: Whether a model in `out` may be replaced.
+        overwrite: Whether a model or an unfinished run in `out` may be replaced.
+        resume: Whether to go on with the same run in `out`, if there is one.
+        max_time: Seconds for all of it, or a span such as "15m". Training shrinks to fit.
+        strategy: Where to train; by default as `kseqrec.workflows.default_strategy` says.
         callbacks: More Keras callbacks for the main training.
-        **settings: The model's own, such as `hidden_dim`, `max_length` or `loss`; the optimiser's
-            `learning_rate` and `weight_decay`; and for S3-Rec `pretraining`, a dictionary of
-            `S3RecPretrainer`'s.
+        **settings: The model's own, such as `hidden_dim`, `max_length` or `loss`; the training's
+            `learning_rate`, `weight_decay`, `batch_size` and `mixed_precision`; and for S3-Rec
+            `pretraining`, a dictionary of `S3RecPretrainer`'s.
     """
+    limit, strategy = TimeLimit.of(max_time), strategy or default_strategy()
     check_data(data, epochs, split)
     check_name(model)
-    if out is not None:
-        check_folder(Path(out), overwrite)
-    optimizer = {name: settings.pop(name) for name in Schedule.OPTIMIZER if name in settings}
+    is_chief = strategy.extended.should_checkpoint
+    if out is None and resume:
+        raise ValueError("`resume=True` needs the run's folder in `out=`.")
+    if out is not None and is_chief:
+        check_start(Path(out), overwrite, resume)
+    training = {name: settings.pop(name) for name in Schedule.SETTINGS if name in settings}
     earlier, record = (None, None) if start_from is None else open_earlier(start_from)
     if earlier is None or record is None:
         parts = as_split(data, split)
-        schedule = Schedule.of(parts.train, epochs, seed, **optimizer)
     else:
         _check_unchanged(earlier, model, settings)
         parts = as_split(split_after(earlier, record, data, split), None)
         epochs = epochs or math.ceil(epochs_for(parts.train) * _CONTINUING_SHARE)
-        schedule = Schedule(epochs, seed, **record.report["optimizer"] | optimizer)
+        training = record.report["optimizer"] | training
+    schedule = Schedule.of(parts.train, epochs, seed, **training)
     seen = seen_choice(parts.train, exclude_seen, None if record is None else record.exclude_seen)
-    logger.info("%s\n%s", parts.description, seen[1])
 
-    keras.utils.set_random_seed(seed)
-    if earlier is None:
-        pretraining = settings.pop("pretraining", {}) if model == "s3rec" else None
-        events = parts.train.with_catalog(items_to_train(parts.log))
-        task = create(model or DEFAULT, events, **settings)
-        if pretraining is not None:
-            task.backbone.set_weights(pretrain(events, schedule, settings, **pretraining))
-    else:
-        task = carry_over(earlier, items_to_train(parts.log, earlier.catalog))
-    run = fit_best(task, parts.train, parts.validation, schedule, seen[0], callbacks)
-    result = finish(task, parts, run, seen, refit, record)
+    controls, run_name = Controls(strategy.scope, limit=limit), None
     if out is not None:
-        save(result, out, overwrite)
+        choices = {
+            "data": digest_of(parts.log, parts.parts),
+            "model": model or DEFAULT if record is None else digest_of(record.report),
+            **vars(schedule),
+            **settings,
+            "refit": refit,
+            "exclude_seen": seen.exclude,
+            "max_time": limit.seconds,
+            "replicas": strategy.num_replicas_in_sync,
+        }
+        run_name = digest_of(identity := identity_of(choices))
+        if resume and (finished := finished_run(Path(out), run_name, overwrite)) is not None:
+            logger.info("This run has finished already.")
+            return finished
+        controls.checkpoints = Checkpoints(Path(out), identity, is_chief, resume)
+    logger.info("%s\n%s", parts.description, seen.reason)
+
+    with controls.catching_ctrl_c():
+        task, events = _start(parts, model, earlier, schedule, controls, settings)
+        seconds = limit.left * (_TIME_SHARE_BEFORE_REFIT if refit else _TIME_SHARE)
+        run = fit_best(
+            task, events, parts.validation, schedule, seen.exclude, callbacks, controls, seconds
+        )
+        del events  # With its packed rows.
+        result = finish(
+            task, parts, schedule, run | {"run": run_name}, seen, refit, controls, record
+        )
+        del task
+        if out is not None and is_chief:
+            save(result, out, overwrite=True)
+    assert result.record is not None
+    if result.record.report["cut_short"] == BY_CTRL_C:
+        raise Interrupted(result)
+    if controls.checkpoints is not None:
+        controls.checkpoints.remove()
+    if limit.left < 0:
+        warnings.warn(
+            f"The run took {-limit.left:.0f} s more than `max_time=`. Reading, counting, "
+            "compiling, testing and saving cannot shrink to fit.",
+            stacklevel=2,
+        )
     return result
+
+
+def _start(
+    parts: Split,
+    name: str | None,
+    earlier: Method | None,
+    schedule: Schedule,
+    controls: Controls,
+    settings: dict[str, Any],
+) -> tuple[Method, EventLog]:
+    """Return the model to train, and the training events in its catalogue."""
+    keras.utils.set_random_seed(schedule.seed)
+    catalog = items_to_train(parts.log, None if earlier is None else earlier.catalog)
+    events = replace(parts.train.with_catalog(catalog))  # A copy, so that its caches go with it.
+    pretraining = settings.pop("pretraining", {}) if name == "s3rec" and earlier is None else None
+    with controls.scope():
+        task = (
+            create(name or DEFAULT, events, **settings)
+            if earlier is None
+            else carry_over(earlier, catalog)
+        )
+    if pretraining is not None:
+        task.backbone.set_weights(pretrain(events, schedule, settings, controls, **pretraining))
+    return task, events
 
 
 def check_data(data: object, epochs: int | None, split: str | None) -> None:

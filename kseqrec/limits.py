@@ -1,0 +1,32 @@
+"""The most that kseqrec takes. Each limit is far above real logs, and is checked early."""
+
+from typing import NamedTuple
+
+
+class Limit(NamedTuple):
+    """The most of something, and what to do about more."""
+
+    most: int
+    unit: str
+    fix: str
+
+    def check(self, count: int, subject: str) -> None:
+        """Refuse a count above the limit."""
+        if count > self.most:
+            raise ValueError(
+                f"{subject} has {count:,} {self.unit}, and {self.most:,} is the limit. {self.fix}"
+            )
+
+
+EVENTS = Limit(2 * 10**9, "rows", "Split it by time, and go on from model to model.")
+ITEMS = Limit(20 * 10**6, "items", "Leave out the rarest with `min_item_events=`.")
+HISTORY = Limit(10**6, "events", "That is no person; leave it out with `drop_users=`.")
+WINDOW = Limit(2048, "positions", "Attention grows with their square; choose a shorter one.")
+ID_LENGTH = Limit(4096, "characters", "Check that the column holds ids, and that quotes close.")
+ATTRIBUTES = Limit(2000, "attributes", "Keep the telling ones, or give a text as `item_vectors=`.")
+# Every item has room for as many attributes as the one with the most.
+ATTRIBUTE_CELLS = Limit(
+    4 * 10**8, "places for attributes", "Shorten the longest lists, which set the room for all."
+)
+DOMAINS = Limit(1000, "domains", "Name a coarser column in `domain=`, and this in `hierarchy=`.")
+LEVELS = Limit(32, "levels", "Cut it short, or use such values as attributes.")

@@ -1,0 +1,56 @@
+"""model.keras: its format version, and opening one without running any code of it."""
+
+import json
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+
+import keras
+
+from kseqrec.files import FORMAT_VERSION, check_version
+
+MODEL_FILE = "model.keras"
+_STAMP = "kseqrec.json"
+
+
+def write_stamp(assets: Path) -> None:
+    """Note the format version among a model's assets."""
+    (assets / _STAMP).write_text(json.dumps({"format_version": FORMAT_VERSION}))
+
+
+def check_stamp(assets: Path | zipfile.Path, file: Path | str) -> None:
+    """Refuse a model from a later release. A plain Keras model of our layers has no stamp."""
+    if (assets / _STAMP).is_file():
+        check_version(json.loads((assets / _STAMP).read_text())["format_version"], file)
+
+
+def load(path: str | PathLike[str]) -> keras.Model:
+    """Open a folder that `train` wrote, or a `.keras` file. The catalogue is inside it."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no model at {file}. Name a folder that `train` wrote.")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # Before Keras reads a config that a later release may have laid out otherwise.
+            check_stamp(zipfile.Path(archive, "assets/"), file)
+            if b'"kseqrec>' not in archive.read("config.json"):
+                raise ValueError(f"{file} is a Keras model, but none of kseqrec's. Name another.")
+            # Keras reads the weights out of order, which skips their checksum.
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(damaged)
+            archive.getinfo("model.weights.h5")
+    except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError):
+        raise ValueError(
+            f"{file} is not a whole Keras model. Copy it again, or train again."
+        ) from None
+    try:
+        return keras.saving.load_model(file, safe_mode=True)
+    except TypeError as error:
+        cause: BaseException = error
+        while cause.__context__ is not None:  # Each outer message repeats the whole catalogue.
+            cause = cause.__context__
+        raise ValueError(
+            f"{file} cannot be rebuilt. If it has layers of your own, import them first. "
+            f"{str(cause)[:300]}"
+        ) from None

@@ -1,0 +1,141 @@
+"""The state of an unfinished run, from which `resume` ends where an unbroken run would.
+
+A run is a function of its data and settings. A resumed one starts from the top, and each phase of
+training picks up its own file: arrays in NumPy's .npz format, beside a JSON header.
+"""
+
+import json
+import shutil
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from kseqrec.callbacks import RankingMetrics
+from kseqrec.files import FORMAT_VERSION, check_version, writing
+
+FOLDER = "checkpoint"
+_REST = 20  # A file waits this many times as long as the last took, so writing costs a twentieth.
+
+
+@dataclass
+class Position:
+    """How far a phase has come.
+
+    Attributes:
+        curve: The figures of each round so far.
+        is_over: Whether the phase has ended, early or not.
+        was_hurried: Whether the time limit has shortened it.
+    """
+
+    curve: list[dict[str, float]] = field(default_factory=list)
+    is_over: bool = False
+    was_hurried: bool = False
+
+
+class Checkpoints:
+    """The files of one run.
+
+    Args:
+        out: The run's folder.
+        identity: Its data and settings, by name. Files of another run are refused.
+        is_chief: Whether this worker is the one that writes.
+        resume: Whether files that are there are read.
+    """
+
+    def __init__(self, out: Path, identity: dict[str, str], is_chief: bool, resume: bool) -> None:
+        self._folder, self._identity, self._is_chief = out / FOLDER, identity, is_chief
+        self._earlier = files_in(out) if resume else []
+        self._next_write = 0.0
+        for file in self._earlier:
+            with _opened(file) as (header, _):
+                self._check_identity(header["identity"])
+        if not resume:
+            self.remove()
+
+    def restore(self, phase: str, model: keras.Model) -> tuple[Position, dict[str, Any]]:
+        """Load a phase into a compiled model. Return its position and early stopping's state."""
+        if (file := self._file(phase)) not in self._earlier:
+            return Position(), {}
+        with _opened(file) as (header, arrays):
+            for number, variable in enumerate(_state_of(model)):
+                variable.assign(arrays[f"state {number}"])
+            best = [arrays[name] for name in arrays if name.startswith("best ")]
+        stopping = {**header["stopping"], "best_weights": best} if best else {}
+        return Position(**header["position"]), stopping
+
+    def write(
+        self, phase: str, model: keras.Model, position: Position, stopping: RankingMetrics | None
+    ) -> None:
+        """Save a phase after one of its rounds, unless that was done a moment ago."""
+        started = time.monotonic()
+        if not self._is_chief or (started < self._next_write and not position.is_over):
+            return
+        header = {
+            "format_version": FORMAT_VERSION,
+            "identity": self._identity,
+            "position": asdict(position),
+            "stopping": {"best": stopping.best, "best_epoch": stopping.best_epoch}
+            if stopping
+            else {},
+        }
+        groups = {"state": _state_of(model), "best": (stopping and stopping.best_weights) or []}
+        arrays = {f"{name} {n}": one for name in groups for n, one in enumerate(groups[name])}
+        with writing(self._file(phase)) as draft:
+            np.savez(draft, header=json.dumps(header), allow_pickle=False, **arrays)
+        self._next_write = started + _REST * (time.monotonic() - started)
+
+    def remove(self) -> None:
+        """Delete the files, with any drafts that a killed run has left."""
+        if self._is_chief:
+            for draft in self._folder.glob(".writing-*"):
+                shutil.rmtree(draft)
+            for file in files_in(self._folder.parent):
+                file.unlink()
+            if self._folder.is_dir() and not any(self._folder.iterdir()):
+                self._folder.rmdir()
+
+    def _file(self, phase: str) -> Path:
+        return self._folder / f"{phase.lower()}.kseqrec.npz"
+
+    def _check_identity(self, theirs: dict[str, str]) -> None:
+        for name in {**self._identity, **theirs}:
+            if (then := theirs.get(name)) != (now := self._identity.get(name)):
+                change = "other events, items or parts"
+                if name != "data":
+                    change = f"{name} {then or 'by default'}, not {now or 'by default'}"
+                raise ValueError(
+                    f"The unfinished run in {self._folder.parent} had {change}. Resume it as it "
+                    "was started, or start anew with `overwrite=True` in place of `resume=True`."
+                )
+
+
+def files_in(out: Path) -> list[Path]:
+    """Return the checkpoints in a run's folder."""
+    return sorted((out / FOLDER).glob("*.kseqrec.npz"))
+
+
+def _state_of(model: keras.Model) -> list[Any]:
+    """The variables hold the random state, the sampler's counts and the domains' weights too."""
+    metrics = {*map(id, model.metrics_variables)}
+    return [*(one for one in model.variables if id(one) not in metrics), *model.optimizer.variables]
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    with file.open("rb") as opened:
+        try:
+            arrays = np.lib.npyio.NpzFile(opened, allow_pickle=False)
+            header = json.loads(str(arrays["header"]))
+            check_version(header["format_version"], file)
+            yield header, arrays
+        except (zipfile.BadZipFile, KeyError, json.JSONDecodeError):
+            raise ValueError(
+                f"{file} is not a whole checkpoint. Copy it again, or delete it and resume."
+            ) from None

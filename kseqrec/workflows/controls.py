@@ -1,0 +1,122 @@
+"""What watches over a run from outside: its devices, its checkpoints, its time limit and Ctrl-C."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import keras
+
+from kseqrec import replicas
+from kseqrec.models import Task
+from kseqrec.models.optimizer import warm_cosine
+from kseqrec.options import TimeLimit
+from kseqrec.workflows.checkpoints import Checkpoints, Position
+
+BY_CTRL_C, BY_TIME_LIMIT = "by Ctrl-C", "by the time limit"  # A report's `cut_short`.
+
+_STEPS_BETWEEN_LOOKS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped `train`.
+
+    Attributes:
+        model: The best model so far, tested but not refitted. It is also in `out`, if there is one.
+    """
+
+    def __init__(self, model: Task) -> None:
+        super().__init__("The best model so far is this error's `model`.")
+        self.model = model
+
+
+@dataclass
+class Controls:
+    """One run's. The defaults let training take its course.
+
+    Attributes:
+        scope: Opens the scope of its `tf.distribute` strategy, in which models are made.
+        checkpoints: Where its state goes.
+        limit: When all of it must be over.
+        has_model: Whether there is anything that Ctrl-C could keep.
+        is_interrupted: Whether Ctrl-C has asked for that.
+        start_up: The seconds that the latest phase took to reach its first step.
+    """
+
+    scope: Callable[[], AbstractContextManager[object]] = nullcontext
+    checkpoints: Checkpoints | None = None
+    limit: TimeLimit = field(default_factory=TimeLimit)
+    has_model: bool = False
+    is_interrupted: bool = False
+    start_up: float = 0.0
+
+    @contextmanager
+    def catching_ctrl_c(self) -> Iterator[None]:
+        """Once there is a model, have the first Ctrl-C end the run in order."""
+
+        def ask_to_stop(*_: object) -> None:
+            if self.is_interrupted or not self.has_model:
+                raise KeyboardInterrupt
+            self.is_interrupted = True
+            logger.warning("Stopping, to keep the best model so far. Another Ctrl-C quits at once.")
+
+        is_ours = threading.current_thread() is threading.main_thread()
+        if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, ask_to_stop)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+class Pacer(keras.callbacks.Callback):
+    """Ends a phase on Ctrl-C, or by its deadline, to which it fits the learning rate's schedule.
+
+    A model that was cut off at a high rate would be far worse than one whose rate fell to 0.
+
+    Args:
+        controls: The run's.
+        position: Is told if the phase is shortened.
+        seconds: What the phase may take from now; infinite for no limit.
+        steps: The steps that are left, out of all that are planned.
+        peak: The schedule's highest learning rate.
+    """
+
+    def __init__(
+        self, controls: Controls, position: Position, seconds: float, steps: range, peak: float
+    ) -> None:
+        super().__init__()
+        self._controls, self._position, self._steps = controls, position, steps
+        self._deadline, self._schedule = time.monotonic() + seconds, warm_cosine(steps.stop, peak)
+        self._step, self._first_ended = steps.start, 0.0
+
+    def on_train_begin(self, logs: object = None) -> None:
+        self._set_rate(self._steps.stop)
+
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        self._step += 1
+        timed, now = self._step - self._steps.start - 1, time.monotonic()
+        if not timed:
+            self._first_ended = now  # The first step compiles, and says nothing of the others.
+        elif timed % _STEPS_BETWEEN_LOOKS == 0:
+            affordable = self._step + (self._deadline - now) * timed / (now - self._first_ended)
+            verdict = min(affordable, self._steps.stop), self._controls.is_interrupted
+            last, is_interrupted = replicas.from_chief(self.model, verdict)
+            self._controls.is_interrupted |= bool(is_interrupted)
+            is_late = last <= self._step < self._steps.stop
+            self._position.was_hurried |= bool(is_late)
+            self.model.stop_training |= bool(is_interrupted or is_late)
+            self._set_rate(max(last, self._step))
+
+    def _set_rate(self, last: float) -> None:
+        if math.isfinite(self._deadline):
+            share = min((self._step + _STEPS_BETWEEN_LOOKS / 2) / last, 1)
+            self.model.optimizer.learning_rate = float(self._schedule(share * self._steps.stop))

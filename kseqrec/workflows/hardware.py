@@ -1,0 +1,56 @@
+"""Which devices train a model, and in which precision."""
+
+import os
+from functools import cache
+
+import keras
+import tensorflow as tf
+
+from kseqrec.models import Task
+
+_FIRST_WITH_BFLOAT16 = (8, 0)  # NVIDIA's Ampere.
+
+
+def default_strategy() -> tf.distribute.Strategy:
+    """Return the open scope's strategy, or else one for `TF_CONFIG`'s workers or for all GPUs.
+
+    Workers must meet before TensorFlow runs anything. `train` sees to that, unless you load or
+    build a model before it; then call this first.
+    """
+    if tf.distribute.has_strategy() or keras.backend.backend() != "tensorflow":
+        return tf.distribute.get_strategy()
+    return _strategy_for(os.environ.get("TF_CONFIG"))
+
+
+def gains_from_mixed_precision() -> bool:
+    """Return whether all GPUs compute in bfloat16. On a CPU, converting eats up the gain."""
+    cards = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    oldest = min((card.get("compute_capability", (0, 0)) for card in cards), default=(0, 0))
+    return bool(oldest >= _FIRST_WITH_BFLOAT16)
+
+
+def set_precision(model: Task, policy: str) -> None:
+    """Have the encoder compute under a dtype policy. Weights and losses stay in float32."""
+    for layer in model.backbone.encoder._flatten_layers():
+        layer.dtype_policy = policy
+
+
+@cache
+def _strategy_for(config: str | None) -> tf.distribute.Strategy:
+    try:
+        cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec()
+        if sum(map(cluster.num_tasks, cluster.jobs)) > 1:
+            return tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, TypeError, KeyError) as error:
+        raise ValueError(
+            f"TF_CONFIG cannot be used: {error}. It looks like "
+            '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
+        ) from None
+    except RuntimeError as error:
+        raise ValueError(
+            f"The workers in TF_CONFIG cannot meet: {error}. Call "
+            "`kseqrec.workflows.default_strategy()` before anything else uses TensorFlow."
+        ) from None
+    if len(tf.config.get_visible_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()

@@ -1,0 +1,65 @@
+"""The main phase of training, which leaves a model as it did best on the validation targets."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from kseqrec.callbacks import RankingMetrics
+from kseqrec.data import EventLog, Holdout
+from kseqrec.models import KSeqRec, Task
+from kseqrec.ranking import evaluate, fit_blend
+from kseqrec.workflows.controls import BY_TIME_LIMIT, Controls
+from kseqrec.workflows.defaults import Schedule, validation_size
+from kseqrec.workflows.fitting import Phase
+
+Run = dict[str, Any]  # The entries of report.json that say how training went.
+
+_VALIDATIONS = 10
+
+logger = logging.getLogger(__name__)
+
+
+def fit_best(
+    model: Task,
+    train: EventLog,
+    validation: Holdout,
+    schedule: Schedule,
+    exclude_seen: bool,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    controls: Controls | None = None,
+    seconds: float = math.inf,
+) -> Run:
+    """Train until validation stalls, restore the best round, and fit any blend."""
+    controls = controls or Controls()
+    phase = Phase("Training", model, train, schedule, controls, seconds)
+    stopping, figures = None, {}
+    if len(validation := validation.sample(validation_size(model.catalog, controls.limit))):
+        stopping = RankingMetrics(
+            validation,
+            every=math.ceil(phase.rounds / _VALIDATIONS),
+            patience=max(phase.rounds // 2, 2),  # The figure often stalls, then rises at the end.
+            exclude_seen=exclude_seen,
+        )
+    else:
+        logger.info("There are no validation targets, so all %d epochs run.", schedule.epochs)
+
+    def note_model(*_: object) -> None:
+        controls.has_model = True
+
+    noting = keras.callbacks.LambdaCallback(on_train_batch_end=note_model, on_train_end=note_model)
+    position = phase.run(stopping, [noting, *callbacks])
+    if stopping is not None and isinstance(model, KSeqRec):
+        figures = dict(fit_blend(model, validation, exclude_seen))
+    elif stopping is not None:
+        figures = dict(evaluate(model, validation, exclude_seen=exclude_seen))
+    return {
+        "seed": schedule.seed,
+        "optimizer": schedule.optimizer,
+        "validation": figures,
+        "curve": position.curve,
+        "kept_epoch": phase.epochs_in(stopping.best_epoch if stopping else len(position.curve)),
+        "cut_short": BY_TIME_LIMIT if position.was_hurried else None,
+    }
