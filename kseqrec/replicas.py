@@ -3,7 +3,7 @@
 TensorFlow is imported only on its own backend, so that layers and models still run on the others.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -66,19 +66,21 @@ def own_randomness(model: keras.Model) -> Iterator[None]:
     """Move each replica's seed generators apart. Mirrored, they would all draw alike."""
 
     def shift(stride: int) -> None:
-        offset = keras.ops.cast(_current(model).replica_id_in_sync_group, "int64") * stride
-        for state in model.variables:
-            if state.name == "seed_generator_state":
-                state.assign_add(offset * np.array([1, 0]))
+        strategy = model.distribute_strategy
+        numbers = strategy.experimental_local_results(_for_each_replica(model, lambda n: n))
+        for state in (one for one in model.variables if one.name == "seed_generator_state"):
+            copies = strategy.experimental_local_results(state.value)
+            for number, copy in zip(numbers, copies, strict=True):
+                copy.assign_add([int(number) * stride, 0])
 
     if count_of(model) == 1:
         yield
         return
-    model.distribute_strategy.run(shift, (_SEED_STRIDE,))
+    shift(_SEED_STRIDE)
     try:
         yield
     finally:
-        model.distribute_strategy.run(shift, (-_SEED_STRIDE,))
+        shift(-_SEED_STRIDE)
 
 
 def from_chief(model: keras.Model, values: ArrayLike) -> NDArray[np.float64]:
@@ -89,18 +91,20 @@ def from_chief(model: keras.Model, values: ArrayLike) -> NDArray[np.float64]:
     numbers = np.asarray(values, np.float64)
     if not spans_workers(model):
         return numbers
-
-    def share() -> Tensor:
-        return keras.ops.where(_current(model).replica_id_in_sync_group == 0, numbers, 0 * numbers)
-
-    strategy = model.distribute_strategy
-    return np.asarray(strategy.reduce("SUM", strategy.run(share), axis=None))
+    shares = _for_each_replica(model, lambda number: np.zeros_like(numbers) if number else numbers)
+    return np.asarray(model.distribute_strategy.reduce("SUM", shares, axis=None))
 
 
 def spans_workers(model: keras.Model) -> bool:
     """Return whether other processes train the model too."""
     return _has_strategy(model) and count_of(model) > len(
         model.distribute_strategy.extended.worker_devices
+    )
+
+
+def _for_each_replica(model: keras.Model, value_of: Callable[[int], ArrayLike]) -> Any:
+    return model.distribute_strategy.experimental_distribute_values_from_function(
+        lambda replica: keras.ops.convert_to_tensor(value_of(replica.replica_id_in_sync_group))
     )
 
 

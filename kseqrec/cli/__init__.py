@@ -1,6 +1,7 @@
 """The command line: a file for each command, thin over the public API."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -26,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     args = _parse(sys.argv[1:] if arguments is None else arguments)
     quiet_tensorflow()
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects, which all stay.
     with show_progress(lambda text: printable(as_flags(text))), warnings.catch_warnings():
         # Other libraries' warnings are about our code, and a user can do nothing about them.
         warnings.simplefilter("ignore")

@@ -13,6 +13,7 @@ Config = dict[str, Any]
 
 LARGE_TABLE = 2**15  # Rows. Up to here, updating all of them costs less than the encoder does.
 
+_HAS_SLICES = keras.backend.backend() == "tensorflow"
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -52,10 +53,17 @@ def is_large(table: Tensor) -> bool:
     return len(table.shape) == 2 and table.shape[0] > LARGE_TABLE
 
 
+def read_rows(variable: Tensor, ids: Tensor) -> Tensor:
+    """Return rows of a TensorFlow variable. Outside XLA, `ops.take` would copy all of it first."""
+    variable = variable.value if isinstance(variable, keras.Variable) else variable
+    is_mirrored = hasattr(variable, "_get")  # Only a replica's own copy can be read so.
+    return (variable._get() if is_mirrored else variable).sparse_read(ids)
+
+
 def look_up(table: Tensor, ids: Tensor) -> Tensor:
     """Return rows of a learned table. On TensorFlow, a large one's gradient holds only those."""
-    if is_large(table) and hasattr(variable := getattr(table, "value", None), "sparse_read"):
-        return variable.sparse_read(ids)  # type: ignore[union-attr]
+    if is_large(table) and isinstance(table, keras.Variable) and _HAS_SLICES:
+        return read_rows(table, ids)
     # The reshape moves no data. Without it TensorFlow hands the optimiser one slice per look-up,
     # and Keras's Adam squares each slice rather than their sum, in two passes over the table.
     return ops.take(ops.reshape(table, tuple(table.shape)), ids, axis=0)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kseqrec.layers.common import Tensor, is_large, serializable
+from kseqrec.layers.common import Tensor, is_large, read_rows, serializable
 from kseqrec.models.backbone import Preset, check_preset
 
 LEARNING_RATE, WEIGHT_DECAY = 0.005, 0.6
@@ -104,9 +104,7 @@ class _Rows:
         self.gradients = ops.take(sums, runs, axis=0)
 
     def read(self, table: Tensor) -> Tensor:
-        if self._ids is None:
-            return ops.convert_to_tensor(table)
-        return (table.value if isinstance(table, keras.Variable) else table).sparse_read(self._ids)
+        return ops.convert_to_tensor(table) if self._ids is None else read_rows(table, self._ids)
 
     def spread(self, values: Tensor) -> Tensor:
         return values if self._ids is None else self._kind(values, self._ids)

@@ -46,7 +46,7 @@ def fit_best(
     else:
         logger.info("There are no validation targets, so all %d epochs run.", schedule.epochs)
 
-    def note_model(*_: object) -> None:
+    def note_model(*_: object, **__: object) -> None:
         controls.has_model = True
 
     noting = keras.callbacks.LambdaCallback(on_train_batch_end=note_model, on_train_end=note_model)

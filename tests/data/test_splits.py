@@ -119,7 +119,7 @@ def test_only_the_types_to_predict_are_targets_and_all_are_history():
     split = shop(*"abBcCdeEf").leave_one_out()
     assert cases(split.validation) == ["abbc>c"]
     assert cases(split.test) == ["abbccde>e"]
-    (batch,) = split.train.to_dataset(max_length=3)
+    (batch,) = split.train.to_dataset(1, max_length=3)
     decoded = {
         name: [*split.log.catalog.decode(array(ids)[0])]
         for name, ids in batch.items()

@@ -67,7 +67,10 @@ def test_a_block_matches_keras_own_layers():
     block = scramble(encoder).blocks[0]
     attention = keras.layers.MultiHeadAttention(num_heads=2, key_dim=2)
     attention(X, X)
-    ours = [w for d in (block.query, block.key, block.value, block.merge) for w in d.get_weights()]
+    kernels, biases = (np.split(w, 3, axis=-1) for w in block.query_key_value.get_weights())
+    ours = [
+        w for pair in zip(kernels, biases, strict=True) for w in pair
+    ] + block.merge.get_weights()
     attention.set_weights(
         [w.reshape(v.shape) for w, v in zip(ours, attention.weights, strict=True)]
     )

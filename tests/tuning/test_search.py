@@ -28,7 +28,7 @@ def script(monkeypatch):
         model.backbone.popularity.assign(np.full(model.catalog.num_tokens, score))
         figures = {"ndcg@10": score, "hr@10": -score}
         run = {"seed": 0, "optimizer": schedule.optimizer, "curve": [], "kept_epoch": 1}
-        return run | {"validation": figures}
+        return run | {"validation": figures, "cut_short": None}
 
     scores = []
     monkeypatch.setattr(hypermodels, "fit_best", fit_best)
