@@ -13,10 +13,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
 
+from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
 
 ROOT = Path(__file__).parents[1]
+_REQUIREMENTS = str(ROOT / "benchmarks" / "rectools-requirements.txt")
 # Stops glibc from handing freed tensors back to the system, which slows PyTorch down badly.
 _PEER_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "20000000000"}
 
@@ -35,8 +40,8 @@ class Sides(ExitStack):
         self.peer_python = peer_env.absolute() / "bin" / "python"
         if not self.peer_python.exists():
             venv.create(peer_env, with_pip=True)
-        install = ["-m", "pip", "install", "--quiet", "-r", "benchmarks/rectools-requirements.txt"]
-        subprocess.run([self.peer_python, *install], check=True, cwd=ROOT)
+            install = ["-m", "pip", "install", "--quiet", "-r", _REQUIREMENTS]
+            subprocess.run([self.peer_python, *install], check=True)
 
     def ours(self, module: str, *arguments: object) -> Side:
         return self._start(sys.executable, module, arguments, {})
@@ -58,26 +63,25 @@ class Sides(ExitStack):
 
 
 def take_turns(sides: Mapping[str, Side], count: int, max_seconds: float = np.inf) -> pd.DataFrame:
-    """Return a row for each side and turn, with what it measured, until the time is used up."""
+    """Return a row for each side and turn, with what it measured. A slow side stops early."""
     for side in sides.values():
         _reply(side)  # Nothing is timed until all have finished loading.
-    turns = []
+    turns, spent = [], dict.fromkeys(sides, 0.0)
     for turn in range(count):
-        for name, side in sides.items():
-            print(file=side.stdin, flush=True)
-            turns.append({"side": name, "turn": turn, **_reply(side)})
-        if sum(one["seconds"] for one in turns) >= max_seconds:
-            break
+        for name in (name for name in sides if spent[name] < max_seconds):
+            print(file=sides[name].stdin, flush=True)
+            turns.append({"side": name, "turn": turn, **_reply(sides[name])})
+            spent[name] += turns[-1]["seconds"]
     return pd.DataFrame(turns)
 
 
-def write_events(log: EventLog, path: Path) -> None:
+def write_events(log: EventLog, path: Path, times: NDArray[Any] | None = None) -> None:
     table = {
-        "user": np.repeat(log.users, log.lengths),
-        "item": log.catalog.decode(log.item_ids),
-        "timestamp": np.arange(len(log)),
+        "user": pa.array(log.users.astype(str)).take(log.owners),
+        "item": pa.array(log.catalog.items).take(log.item_ids - FIRST_ITEM_ID),
+        "timestamp": np.arange(len(log)) if times is None else times,
     }
-    pd.DataFrame(table).to_csv(path, index=False)
+    pyarrow.csv.write_csv(pa.table(table), path)
 
 
 def _reply(side: Side) -> dict[str, Any]:

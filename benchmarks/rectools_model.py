@@ -17,14 +17,14 @@ def read_dataset(events_file: str) -> Dataset:
     return Dataset.construct(events.assign(datetime=times, weight=1.0))
 
 
-def make_sasrec(loss: str, batch_size: int, **training: Any) -> SASRecModel:
+def make_sasrec(loss: str, batch_size: int, max_length: int = 50, **training: Any) -> SASRecModel:
     """`training` goes to Lightning's `Trainer`."""
     _training.update(training)
     return SASRecModel(
         n_factors=64,
         n_blocks=2,
         n_heads=2,
-        session_max_len=50,
+        session_max_len=max_length,
         dropout_rate=0.5,
         loss=loss,
         n_negatives=1,

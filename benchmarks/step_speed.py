@@ -2,7 +2,7 @@
 
     KERAS_BACKEND=jax python -m benchmarks.step_speed --batch-size 32 512
 
-Keras, NumPy and the backend are all that must be installed. JAX uses a GPU where it finds one.
+It needs Keras, the backend, NumPy, SciPy, pandas and Arrow. JAX uses a GPU where it finds one.
 """
 
 import argparse
@@ -18,11 +18,14 @@ from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers import SequenceAugmenter, WholeHistories
-from kseqrec.models import CL4SRec, SASRec
+from kseqrec.models import CGRec, CL4SRec, KSeqRec, S3RecPretrainer, SASRec
 
 Batch = dict[str, Any]
 MODELS: dict[str, Callable[..., keras.Model]] = {
     "SASRec": SASRec,
+    "KSeqRec": KSeqRec,
+    "CGRec": CGRec,
+    "S3RecPretrainer": S3RecPretrainer,
     "CL4SRec": CL4SRec,
     "CL4SRec, summary='state'": partial(CL4SRec, summary="state"),
 }
@@ -74,11 +77,21 @@ def time_steps(runs: dict[str, Callable[[], object]], args: argparse.Namespace) 
     return {name: statistics.median(values[1:]) for name, values in times.items()}
 
 
+def peak_flops(args: argparse.Namespace) -> float:
+    size = 8192 if "cpu" not in str(ops.zeros(()).device).lower() else 1024
+    square = ops.ones((size, size), keras.config.dtype_policy().compute_dtype)
+    times = time_steps({"product": lambda: float(ops.matmul(square, square)[0, 0])}, args)
+    return 2 * size**3 / times["product"] * 1000
+
+
 def main(args: argparse.Namespace) -> None:
     keras.config.set_dtype_policy(args.dtype)
-    catalog = Catalog(range(args.items))
+    labels = {item: [item % 20, item % 500] for item in range(args.items)}
+    catalog = Catalog(labels, labels, categories=labels)
+    peak = peak_flops(args)
     device = ops.zeros(()).device
     print(f"{keras.backend.backend()} on {device}, {args.dtype}, {args.items:,} items")
+    print(f"A large matrix product reaches {peak / 1e9:,.0f} GFLOP/s.")
     for rows in args.batch_size:
         data = synthetic_rows(rows, args)
         # Not `fit`: on TensorFlow it feeds arrays through tf.data, whose tuner adds whole seconds.
@@ -91,10 +104,13 @@ def main(args: argparse.Namespace) -> None:
             runs[name] = partial(TwoViews(name == "idle").predict_on_batch, data)
         times = time_steps(runs, args)
         views = times.pop("views") - times.pop("idle")
-        print(f"\n{rows} rows a batch. Two views alone take {views:.2f} ms.")
+        events = 1000 * rows * args.max_length
+        print(f"\n{rows} rows a batch. Augmenter, two views: {events / views:,.0f} events/s.")
         for name, step in times.items():
-            share = "" if name == "SASRec" else f", of which augmentation is {views / step:.1%}"
-            print(f"  {name}: {step:.1f} ms a step, {step / times['SASRec']:.2f}x SASRec's{share}")
+            print(f"  {name}: {step:.1f} ms a step, {events / step:,.0f} events/s")
+        # Forward and backward: two blocks of width 64, then 512 negatives.
+        flops = 6 * (2 * (6 * 64 * 64 + 2 * args.max_length * 64) + 512 * 64)
+        print(f"  SASRec runs at {flops * events / times['SASRec'] / peak:.0%} of that peak.")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Lets a process do one piece of work at a time, such as an epoch, when it is asked to."""
 
 import json
-import random
 import resource
+import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -24,8 +24,31 @@ class Turns:
     def end(self, **figures: object) -> None:
         assert self.started is not None
         seconds = time.perf_counter() - self.started
-        peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb, **figures}), flush=True)
+        print(json.dumps({"seconds": seconds, "peak_gb": peak_gb(), **figures}), flush=True)
+
+
+def peak_gb() -> float:
+    """Return the most memory that this process, or one that it started, has held."""
+    with open("/proc/self/status") as status:  # `getrusage` would count the parent's too.
+        own = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024 / 1e9
+
+
+def repeat(work: Callable[[], object]) -> None:
+    """Do the work once in each turn."""
+    turns = Turns()
+    while True:
+        turns.begin()
+        work()
+        turns.end()
+
+
+def repeat_each(work: Callable[[Any], object], inputs: list[Any]) -> None:
+    """Do it for each input in each turn, and report the median."""
+    turns = Turns()
+    while True:
+        turns.begin()
+        turns.end(seconds=statistics.median(time_each(work, inputs)))
 
 
 def time_each(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[float]:
@@ -36,12 +59,3 @@ def time_each(work: Callable[[Any], object], inputs: Iterable[Any]) -> list[floa
         work(one)
         seconds.append(time.perf_counter() - started)
     return seconds
-
-
-def serve_in_turns(recommend: Callable[[Any], object], users: Sequence[Any]) -> None:
-    """In each turn, time the lists of 100 single users, and then those of all users at once."""
-    turns, lots = Turns(), random.Random(0)
-    while True:
-        turns.begin()
-        requests = time_each(recommend, ([user] for user in lots.choices(users, k=100)))
-        turns.end(requests=requests, all_users=time_each(recommend, [users])[0])

@@ -61,10 +61,10 @@ class Catalog:
         domains: Mapping[Any, object] | None = None,
         categories: Mapping[Any, Sequence[object]] | None = None,
     ) -> None:
-        self.items: tuple[str, ...] = tuple(sorted(set(map(str, items))))
-        if not self.items:
+        if not (distinct := set(map(str, items))):
             raise ValueError("A catalogue needs at least one item.")
-        limits.ITEMS.check(len(self.items), "The catalogue")
+        limits.ITEMS.check(len(distinct), "The catalogue")
+        self.items: tuple[str, ...] = tuple(sorted(distinct))
         longest = max(self.items, key=len)
         limits.ID_LENGTH.check(len(longest), f"The item id that starts with {longest[:40]!r}")
         self._indices = {item: index for index, item in enumerate(self.items, FIRST_ITEM_ID)}

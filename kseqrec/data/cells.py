@@ -83,6 +83,12 @@ def as_plain_integers(cells: pd.Series) -> pd.Series | None:
     return None
 
 
+def is_among(ids: pd.Index, others: list[str]) -> NDArray[np.bool_]:
+    """Return `ids.isin(others)`, without converting the others one by one."""
+    found = pc.is_in(pa.array(ids, pa.large_string()), pa.array(others, pa.large_string()))
+    return np.asarray(found, bool)
+
+
 def spelled_collection(text: str) -> Any:
     """Return the list or mapping that a cell spells out, if it does."""
     if text.startswith(("[", "{", "(")):

@@ -235,23 +235,29 @@ class EventLog:
             packed: False gives each history a row of its own, padded on the right, for an
                 encoder that cannot keep segments apart, such as a GRU.
         """
-        from kseqrec.data.pipeline import batch_rows  # Loads TensorFlow.
-
         if batch_size is None:
             batch_size = max(BATCH_POSITIONS // max(max_length, MAX_LENGTH), 1)
         limits.WINDOW.check(max_length, "The window of `max_length=`")
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
         self.require_targets()
+        from kseqrec.data.pipeline import batch_rows  # Loads TensorFlow.
+
         rows = self.once(_rows, max_length, packed)
         dataset = batch_rows(rows, self.catalog, batch_size, shuffle, seed)
         dataset = dataset if augment is None else dataset.map(augment.augment)
         dataset.log = self  # For a model that also counts events.
         return dataset
 
+    def remembering(self) -> Self:
+        """Return a copy that keeps what `once` works out, for a search's next trial."""
+        log = replace(self)
+        vars(log)["_results"] = {}
+        return log
+
     def once(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
-        """Return `work(log, *arguments)`. The newest result is kept, for a search's next trial."""
-        kept = vars(self).setdefault("_results", {})
+        """Return `work(log, *arguments)`. A log from `remembering` keeps the newest result."""
+        kept = vars(self).get("_results", {})
         if work not in kept or kept[work][0] != arguments:
             kept[work] = arguments, work(self, *arguments)
         result: _Result = kept[work][1]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from kseqrec.data.cells import as_labels, as_text, spelled_collection
+from kseqrec.data.cells import as_labels, as_text, is_among, spelled_collection
 from kseqrec.data.columns import find_column, matching_columns
 from kseqrec.data.delimited import NoHeader
 from kseqrec.data.tables import Source, Table, open_table
@@ -35,7 +35,7 @@ def read_items(source: Source, options: ReadOptions) -> pd.DataFrame:
 
 def require_overlap(ids: pd.Index, known: list[str]) -> None:
     """Refuse a table that describes none of the `known` items."""
-    if not ids.isin(known).any():
+    if not is_among(ids, known).any():
         raise ValueError(
             f"None of its items has an event: it has ids such as {ids[:3].tolist()}, and "
             f"the events have {known[:3]}. Spell the ids alike in both."

@@ -22,7 +22,7 @@ _REACH = 10
 _SHRINKAGE = 2  # Added to an item's count, so that one meeting of two rare items is no sure link.
 _MAX_LABEL_SIZE = 200  # What a commoner label says, a network learns with ease.
 _MAX_LABEL_PAIRS = 2 * 10**8
-_BLOCK_PAIRS = 10**7
+_BLOCK_PAIRS = 2**18  # So that a block's arrays stay in the processor's cache.
 
 
 def followers(log: EventLog, width: int, backwards: bool = False) -> Links:
@@ -31,7 +31,8 @@ def followers(log: EventLog, width: int, backwards: bool = False) -> Links:
     A meeting at distance d counts 1 / d. A strength is the root of the pair's cosine: its meetings
     over the geometric mean of the two items' counts.
     """
-    size, owners, taken_ids = log.catalog.num_tokens, log.owners, log.taken_ids
+    size, taken_ids = log.catalog.num_tokens, log.taken_ids
+    owners = np.repeat(np.arange(len(log.users), dtype=np.int32), log.lengths)
     counts = np.bincount(log.item_ids, minlength=size)
     by_item, offsets = stable_order(log.item_ids), offsets_of(counts)
     steps = np.arange(1, _REACH + 1)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import paper_format
+from kseqrec.data.cells import is_among
 from kseqrec.data.columns import Misfit, find_column, matching_columns
 from kseqrec.data.copies import check_copies
 from kseqrec.data.event_log import EventLog, Origin
@@ -160,6 +161,8 @@ def _read(
         origin,
     )
     log.check_lengths()
+    del tables, kept
+    pa.default_memory_pool().release_unused()  # Or Arrow keeps several times the size of the file.
     return log, event_parts[order] if len(parts) > 1 else event_parts
 
 
@@ -198,7 +201,7 @@ def _catalog(
             rows = read_items(items, options)
             require_overlap(rows.index, known)
             known += unheard_of(rows.index)
-            described.append(rows := rows[rows.index.isin(known)])
+            described.append(rows := rows[is_among(rows.index, known)])
             parts = {"attributes": attributes_in(rows, attributes), "names": names_in(rows)}
 
     available = [*(column for table in described for column in table), *tables.columns]

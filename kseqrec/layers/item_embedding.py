@@ -19,6 +19,8 @@ from kseqrec.layers.common import (
     small_normal,
 )
 
+_BLOCK = 2**15
+
 
 @serializable
 class ItemEmbedding(Layer):
@@ -108,7 +110,7 @@ class ItemEmbedding(Layer):
         if ids_only:
             return ops.cast(vectors, self.compute_dtype)
         if self.use_attributes and self._table_is_cheaper(item_ids):
-            vectors = look_up(self._table_with_attributes(), item_ids)
+            vectors = look_up(self.id_vectors + self._attribute_sums(slice(None)), item_ids)
         elif self.use_attributes:
             attribute_ids = ops.take(self.catalog.attribute_ids, item_ids, axis=0)
             sums = _add_up(self.attribute_vectors, attribute_ids)
@@ -138,13 +140,9 @@ class ItemEmbedding(Layer):
         vectors = ops.convert_to_tensor(self.id_vectors)
         if self.score_ids_only:
             return vectors
-        if self.use_attributes:
-            vectors = self._table_with_attributes()
-        if self.use_categories:
-            vectors += _add_up(self.category_vectors, self.catalog.category_ids)
-        if self.vector_dim:
-            vectors += self._project(self.given_vectors)
-        return vectors
+        # In blocks, since the vectors of all attributes would be several times the table.
+        blocks = [slice(start, start + _BLOCK) for start in range(0, vectors.shape[0], _BLOCK)]
+        return ops.concatenate([self._completed(vectors[rows], rows) for rows in blocks])
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:
         return ops.not_equal(item_ids, 0)
@@ -156,11 +154,20 @@ class ItemEmbedding(Layer):
         # Adam moves all of a column's weights at once, so a wide projection would outrun the rest.
         return ops.matmul(given, self.projection) * min(1.0, 4 / self.vector_dim**0.5)
 
-    def _table_with_attributes(self) -> Tensor:
-        owners, columns = np.nonzero(self.catalog.attribute_ids)
-        parts = look_up(self.attribute_vectors, self.catalog.attribute_ids[owners, columns])
-        sums = ops.segment_sum(parts, owners.astype("int32"), self.catalog.num_tokens)
-        return self.id_vectors + sums * self._scales
+    def _completed(self, vectors: Tensor, rows: slice) -> Tensor:
+        if self.use_attributes:
+            vectors += self._attribute_sums(rows)
+        if self.use_categories:
+            vectors += _add_up(self.category_vectors, self.catalog.category_ids[rows])
+        if self.vector_dim:
+            vectors += self._project(self.given_vectors[rows])
+        return vectors
+
+    def _attribute_sums(self, rows: slice) -> Tensor:
+        owners, columns = np.nonzero(attribute_ids := self.catalog.attribute_ids[rows])
+        parts = look_up(self.attribute_vectors, attribute_ids[owners, columns])
+        sums = ops.segment_sum(parts, owners.astype("int32"), len(attribute_ids))
+        return sums * self._scales[rows]
 
     def _table_is_cheaper(self, item_ids: Tensor) -> bool:
         # A look-up pads every item to the longest attribute list, so one item with a hundred

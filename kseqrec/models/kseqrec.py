@@ -1,7 +1,9 @@
 """The default model: a network for what generalises, and counts for what must be remembered."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -10,6 +12,7 @@ from keras import ops
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog, links
+from kseqrec.data.splits import time_at_share
 from kseqrec.layers.common import Tensor, serializable
 from kseqrec.layers.count_scorer import TERMS, CountScorer
 from kseqrec.layers.lists import Bonuses
@@ -65,10 +68,9 @@ class KSeqRec(SASRec):
     def adapt(self, log: EventLog) -> None:
         """Count a log's events, in place of any earlier ones. Never give it held-out events."""
         log, counts = log.with_catalog(self.catalog), self.counts
-        link_ids, link_strengths = log.once(_links, counts.widths)
-        counts.link_ids.assign(link_ids)
-        counts.link_strengths.assign(link_strengths)
-        counts.item_terms.assign(log.once(_item_terms))
+        tables = counts.link_ids, counts.link_strengths, counts.item_terms
+        for table, values in zip(tables, log.once(_count, counts.widths), strict=True):
+            table.assign(values)
         if not any(self.blend.values()):
             counts.term_weights.assign(_usual_weights(log))
 
@@ -93,24 +95,26 @@ class KSeqRec(SASRec):
         return self.counts.bonuses(item_ids, lengths)
 
 
-def _links(log: EventLog, widths: tuple[int, ...]) -> links.Links:
-    item_ids, strengths = zip(
-        links.followers(log, widths[0]),
-        links.followers(log, widths[1], backwards=True),
-        links.relatives(log.catalog, log.once(_item_terms)[:, 0], widths[2]),
-        strict=True,
-    )
-    return np.hstack(item_ids), np.hstack(strengths)
+def _count(log: EventLog, widths: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    item_terms = _item_terms(log)
+    with ThreadPoolExecutor(2) as pool:  # NumPy lets go of the interpreter.
+        both_ways = pool.map(partial(links.followers, log), widths, (False, True))
+        kinds = [*both_ways, links.relatives(log.catalog, item_terms[:, 0], widths[2])]
+    item_ids, strengths = zip(*kinds, strict=True)
+    return np.hstack(item_ids), np.hstack(strengths), item_terms
 
 
 def _item_terms(log: EventLog) -> Tensor:
-    fading = np.zeros(len(log))
+    taken_ids, size = log.taken_ids, log.catalog.num_tokens
+    trend = np.zeros(size)
     if log.has_dates and log.times is not None:
-        _, moments, sizes = np.unique(log.times, return_inverse=True, return_counts=True)
-        later_shares = 1 - np.cumsum(sizes) / len(log)
+        # An earlier event would add under a millionth.
+        is_recent = log.times >= time_at_share(log.times, 1 - 20 * _TREND_HALF_LIFE)
+        _, moments, sizes = np.unique(log.times[is_recent], return_inverse=True, return_counts=True)
+        later_shares = (sizes.sum() - np.cumsum(sizes)) / len(log)
         fading = (0.5 ** (later_shares / _TREND_HALF_LIFE))[moments]
-    counts = [np.bincount(log.taken_ids, part, log.catalog.num_tokens) for part in (None, fading)]
-    return np.log1p(np.stack(counts, axis=1))
+        trend += np.bincount(taken_ids[is_recent], fading, size)
+    return np.log1p(np.stack([np.bincount(taken_ids, minlength=size), trend], axis=1))
 
 
 def _usual_weights(log: EventLog) -> list[float]:

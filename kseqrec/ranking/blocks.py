@@ -14,7 +14,7 @@ from kseqrec.layers.lists import Lists
 from kseqrec.progress import job
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender, last_states
-from kseqrec.ranking.top_k import Query, directions, next_items_query, similar_items_query, top_k
+from kseqrec.ranking.top_k import Query, next_items_query, similar_items_query, top_k
 from kseqrec.ranking.tracing import run_traced
 
 # A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
@@ -53,7 +53,7 @@ def rank(
 def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indices | None) -> Best:
     """Return the items with the highest cosine to each item, which may be outside the pool."""
     best, whole = _room_for(len(item_ids), k, model.backbone.catalog), Pool.of(model)
-    parts = [directions(part) for part in whole.limited_to(pool_ids).parts()]
+    parts = [part.for_cosines() for part in whole.limited_to(pool_ids).parts()]
     for rows in _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])):
         _fill(best, rows, parts, similar_items_query(whole, item_ids[rows]))
     return best
@@ -61,7 +61,7 @@ def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indice
 
 def encode_histories(model: Recommender, log: EventLog) -> NDArray[np.float32]:
     """Return the `last_states` of a log's users."""
-    states = np.zeros((len(log.users), model.backbone.item_vectors().shape[1]), np.float32)
+    states = np.zeros((len(log.users), Pool.of(model).table.shape[1] - 2), np.float32)
     for rows, lists, _ in history_blocks(log, model, _MAX_BLOCK):
         states[rows] = ops.convert_to_numpy(run_traced(last_states, model, lists))
     return states

@@ -12,6 +12,7 @@ from kseqrec.data import EventLog, Holdout
 from kseqrec.models.record import record_of, resolve_exclude_seen
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.metrics import USUAL_KS, Metrics
+from kseqrec.ranking.pool import one_pool
 from kseqrec.ranking.scorer import Recommender
 
 _MIN_TARGETS, _MAX_SCORES = 10_000, 5 * 10**9
@@ -78,9 +79,10 @@ def evaluate(
     domains = np.array([_domain_of(target, catalog, source) for target in holdout.targets])
     rows = {domain: domains == domain for domain in np.unique(domains).tolist()}
     lists = np.zeros((len(holdout), min(max(ks), len(catalog))), np.int32)
-    for domain in rows.keys() & catalog.domains:
-        members = catalog.encode(catalog.items_in(domain))
-        lists[rows[domain]] = lists_for(holdout.keep_targets(rows[domain]), members)
+    with one_pool(model):
+        for domain in rows.keys() & catalog.domains:
+            members = catalog.encode(catalog.items_in(domain))
+            lists[rows[domain]] = lists_for(holdout.keep_targets(rows[domain]), members)
     metrics = metrics_of(lists, target_ids)
     metrics.domains = {name: metrics_of(lists[own], target_ids[own]) for name, own in rows.items()}
     return metrics

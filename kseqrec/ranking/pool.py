@@ -1,6 +1,9 @@
 """The items that are scored: the whole catalogue, or a part such as the stock or a domain."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +23,18 @@ class Pool(NamedTuple):
         table: An item's vector, then what the model adds to its score, then its share of the
             training events. With all three in one table, scoring is one matrix product.
         item_ids: The items' indices, rising; None for the whole catalogue.
+        scales: What each item's product is multiplied by, if anything.
     """
 
     table: Tensor
     item_ids: Tensor | None = None
+    scales: Tensor | None = None
 
     @classmethod
     def of(cls, model: Recommender) -> "Pool":
         """Return the whole catalogue, unless training has ruined its vectors."""
+        if (kept := _kept.get()) is not None and kept[0] is model:
+            return kept[1]
         vectors = ops.cast(model.backbone.item_vectors(), "float32")
         if not math.isfinite(ops.sum(vectors)):
             raise ValueError(
@@ -42,6 +49,11 @@ class Pool(NamedTuple):
     def vectors_at(self, places: Tensor) -> Tensor:
         """Return the vectors in these rows."""
         return ops.take(self.table, places, axis=0)[:, :-2]
+
+    def for_cosines(self) -> "Pool":
+        """Return the pool in which products are divided by the vectors' lengths."""
+        vectors = self.table[:, :-2]
+        return self._replace(scales=ops.rsqrt(ops.einsum("id,id->i", vectors, vectors) + 1e-24))
 
     def limited_to(self, item_ids: Indices | None) -> "Pool":
         """Return the part of the whole catalogue that holds these items; for None, all of it."""
@@ -67,3 +79,16 @@ class Pool(NamedTuple):
             return item_ids
         places = ops.cast(ops.searchsorted(self.item_ids, item_ids, side="right"), "int32") - 1
         return ops.where(ops.equal(ops.take(self.item_ids, places), item_ids), places, 0)
+
+
+_kept: ContextVar[tuple[Recommender, Pool] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def one_pool(model: Recommender) -> Iterator[None]:
+    """Sum a model's item vectors only once, for many calls between which it does not change."""
+    token = _kept.set((model, Pool.of(model)))
+    try:
+        yield
+    finally:
+        _kept.reset(token)

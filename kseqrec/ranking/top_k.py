@@ -63,6 +63,8 @@ def top_k(
     that allows nothing holds padding.
     """
     scores = ops.matmul(query.vectors, ops.transpose(pool.table))
+    if pool.scales is not None:
+        scores *= pool.scales
     if query.is_answered is not None:
         scores = ops.where(query.is_answered[:, None], scores, _NEVER)
     for lists in allowed:
@@ -84,17 +86,11 @@ def top_k(
 
 
 def similar_items_query(whole: Pool, item_ids: Tensor) -> Query:
-    """Ask a pool of `directions` for the items with the highest cosine to each of these."""
+    """Ask a pool `for_cosines` for the items with the highest cosine to each of these."""
     itself = _bars(Lists(item_ids, ops.ones_like(item_ids)))
-    vectors = directions(Pool(ops.take(whole.table, item_ids, axis=0))).table
+    scales: Tensor = Pool(ops.take(whole.table, item_ids, axis=0)).for_cosines().scales
+    vectors = ops.pad(whole.vectors_at(item_ids) * scales[:, None], [(0, 0), (0, 2)])
     return Query(vectors, _joined(ops.shape(item_ids)[0], [itself]), item_ids > PADDING_ID)
-
-
-def directions(pool: Pool) -> Pool:
-    """Return the pool with vectors of length 1, and nothing added to their products."""
-    vectors = pool.table[:, :-2]
-    norms = ops.sqrt(ops.sum(vectors * vectors, axis=1, keepdims=True))
-    return pool._replace(table=ops.pad(vectors / ops.maximum(norms, 1e-12), [(0, 0), (0, 2)]))
 
 
 def _joined(num_rows: Tensor, changes: list[Bonuses]) -> Bonuses:

@@ -25,6 +25,9 @@ def run_traced(function: Callable[..., Any], model: Recommender | None, *tensors
         return bound(*tensors)
     import tensorflow as tf
 
+    if tf.config.functions_run_eagerly():
+        return bound(*tensors)
+
     def spec_of(tensor: Any) -> tf.TensorSpec | None:
         return None if tensor is None else tf.TensorSpec([None] * len(tensor.shape), tensor.dtype)
 

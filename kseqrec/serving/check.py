@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kseqrec import ranking
+from kseqrec.ranking.pool import one_pool
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.serving.examples import Request
 from kseqrec.serving.loading import LoadedExport
@@ -36,7 +37,7 @@ def check_export(
     """Raise `BadExport`, unless each signature answers its request as the Python API does."""
     # Arithmetic of 16 bits differs between a lone row and a padded one.
     tolerance = 1e-3 if getattr(model.backbone, "compute_dtype", "float32") == "float32" else 0.1
-    with LoadedExport(version) as loaded, warnings.catch_warnings(action="ignore"):
+    with one_pool(model), LoadedExport(version) as loaded, warnings.catch_warnings(action="ignore"):
         if foreign := operations_in(loaded.graph) & _PYTHON_OPERATIONS:
             raise BadExport(f"it needs Python, for {min(foreign)}; write the model in `keras.ops`")
         for signature, fields in requests.items():

@@ -1,5 +1,6 @@
 """The whole recommender as a SavedModel: the user's ids in, the user's ids out."""
 
+import gc
 import logging
 from os import PathLike
 from pathlib import Path
@@ -62,15 +63,12 @@ def export(
         check_release(model, versions[-1] / _EXTRAS / MODEL_FILE, gate, exclude_seen)
     elif gate is not None:
         logger.info("%s has no version yet, so the gate has nothing to compare with.", folder)
-    archive = Signatures(model, exclude_seen, stock).archive()
     requests = example_requests(model.backbone, stock)
 
     # The server loads a numbered folder as soon as it appears, so the name comes last.
     with drafts_in(folder) as drafts:
-        try:
-            archive.write_out(str(draft := drafts / "model"), verbose=False)
-        except tf.errors.OpError as error:  # TensorFlow's own kind, also for a full disk.
-            raise OSError(f"The export cannot be written: {error.message}") from None
+        _write(Signatures(model, exclude_seen, stock), draft := drafts / "model")
+        gc.collect()  # Its graphs hold a copy of the tables, and the check loads another.
         in_stock = None if stock is None else list(catalog.decode(stock))
         check_export(draft, model, requests, exclude_seen, in_stock)
         (extras := draft / _EXTRAS).mkdir()
@@ -80,3 +78,11 @@ def export(
         write_configs(folder, requests["serving_default"])
         newest = max((int(version.name) for version in versions_in(folder)), default=0)
         return publish(draft, folder / str(newest + 1))
+
+
+def _write(signatures: Signatures, folder: Path) -> None:
+    archive = signatures.archive()
+    try:
+        archive.write_out(str(folder), verbose=False)
+    except tf.errors.OpError as error:  # TensorFlow's own kind, also for a full disk.
+        raise OSError(f"The export cannot be written: {error.message}") from None

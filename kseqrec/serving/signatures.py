@@ -11,7 +11,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
 from kseqrec.layers.lists import Lists, owners_of
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender, last_states
-from kseqrec.ranking.top_k import directions, next_items_query, similar_items_query, top_k
+from kseqrec.ranking.top_k import next_items_query, similar_items_query, top_k
 from kseqrec.serving.wire import MAX_K, SEPARATOR, Groups, Ids, require, spec_of, within_limits
 
 NAMES = ("serving_default", "recommend", "score", "similar", "user_vectors", "item_vectors")
@@ -31,7 +31,9 @@ class Signatures:
         self._categories = Groups({SEPARATOR.join(path): members[path] for path in members})
         self._whole = _as_variables(whole)
         self._stock = self._whole if stock is None else _as_variables(whole.limited_to(stock))
-        self._directions = _as_variables(directions(self._stock))
+        self._cosines = self._stock._replace(
+            scales=tf.Variable(self._stock.for_cosines().scales, False)
+        )
         # One function for all signatures, so that the file holds the encoder's constants once.
         lists = Lists(*[tf.TensorSpec((None,), tf.int32)] * 2)
         self._last_states = tf.function(partial(last_states, model), [lists], autograph=False)
@@ -86,7 +88,7 @@ class Signatures:
 
     def similar(self, item: tf.Tensor, k: tf.Tensor) -> Reply:
         item_ids = self._ids.table.lookup(item)
-        best = top_k(self._directions, similar_items_query(self._whole, item_ids), _largest(k))
+        best = top_k(self._cosines, similar_items_query(self._whole, item_ids), _largest(k))
         return self._lists(*best, k) | {"unknown": tf.cast(item_ids == PADDING_ID, tf.int32)}
 
     def user_vectors(self, history: tf.Tensor) -> Reply:

@@ -66,7 +66,7 @@ class SASRecHyperModel(keras_tuner.HyperModel):
                 "There are no validation targets to compare trials on: histories are too short, "
                 "or ready-split files lack `validation=`."
             )
-        self.train = split.train.with_catalog(items_to_train(split.log))
+        self.train = split.train.with_catalog(items_to_train(split.log)).remembering()
         self.validation = split.without_test()
         self.schedule = Schedule.of(self.train, epochs, seed)
         self.seen = seen_choice(self.train, exclude_seen)

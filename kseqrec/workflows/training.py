@@ -4,7 +4,6 @@ import logging
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -122,7 +121,7 @@ def train(
         run = fit_best(
             task, events, parts.validation, schedule, seen.exclude, callbacks, controls, seconds
         )
-        del events  # With its packed rows.
+        del events
         result = finish(
             task, parts, schedule, run | {"run": run_name}, seen, refit, controls, record
         )
@@ -154,7 +153,7 @@ def _start(
     """Return the model to train, and the training events in its catalogue."""
     keras.utils.set_random_seed(schedule.seed)
     catalog = items_to_train(parts.log, None if earlier is None else earlier.catalog)
-    events = replace(parts.train.with_catalog(catalog))  # A copy, so that its caches go with it.
+    events = parts.train.with_catalog(catalog)
     pretraining = settings.pop("pretraining", {}) if name == "s3rec" and earlier is None else None
     with controls.scope():
         task = (

@@ -31,7 +31,8 @@ Maximum Mean MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad 
 PartitionedCall Placeholder Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
 SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Size Softmax Square StatefulPartitionedCall
 StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength StringSplitV2 Sub Sum
-TensorScatterUpdate Tile TopKV2 Transpose Unique UnsortedSegmentSum VarHandleOp Where ZerosLike
+TensorScatterUpdate Tile TopKV2 Transpose Unique UnsortedSegmentSum Unpack UpperBound VarHandleOp
+Where ZerosLike
 """
 
 pytestmark = pytest.mark.parametrize("method", METHODS)

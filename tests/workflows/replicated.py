@@ -1,10 +1,11 @@
 """Trains on two replicas, of this process or of the workers in TF_CONFIG, and prints findings."""
 
+import contextlib
 import gc
 import json
 import os
 import sys
-from pathlib import Path
+from unittest import mock
 
 gc.disable()
 import tensorflow as tf
@@ -20,6 +21,7 @@ import numpy as np
 import kseqrec
 from kseqrec import layers, models
 from kseqrec.layers import common
+from kseqrec.workflows import checkpoints
 
 strategy = kseqrec.workflows.default_strategy()
 if strategy.num_replicas_in_sync == 1:
@@ -93,19 +95,20 @@ class Crash(keras.callbacks.Callback):
             raise SystemError
 
 
-def train(out, **options):
+def train(**options):
     options |= {"model": "cgrec", "epochs": 2, "refit": False, "num_negatives": 8}
-    model = kseqrec.train(LOG, out, strategy=strategy, **options, **SMALL)
+    model = kseqrec.train(LOG, sys.argv[1], strategy=strategy, **options, **SMALL)
     return {name: model.record.report[name] for name in ("domain_weights", "curve", "test")}
 
 
-found = {"alone": one_step(tf.device("CPU:0")), "replicated": one_step(strategy.scope())}
+found = {"replicated": one_step(strategy.scope())}
+if strategy.extended.should_checkpoint:
+    found["alone"] = one_step(tf.device("CPU:0"))
 common.LARGE_TABLE = 20  # The items' table is then updated row by row.
-if "TF_CONFIG" in os.environ:
-    try:
-        train(sys.argv[1], callbacks=[Crash()])
-    except SystemError:
+checkpoints._REST = 0
+with mock.patch("os.fsync", wraps=os.fsync) as published:
+    if "TF_CONFIG" in os.environ:
+        with contextlib.suppress(SystemError):
+            train(callbacks=[Crash()])
         strategy.reduce("SUM", strategy.run(lambda: tf.ones(())), None)  # The chief has written.
-    found["resumed"] = train(sys.argv[1], resume=True)
-found["unbroken"] = train(Path(sys.argv[1]).with_name(f"own-{os.getpid()}"))
-print(json.dumps(found))
+    print(json.dumps({**found, "trained": train(resume=True), "written": published.call_count}))

@@ -1,0 +1,25 @@
+"""Writes the current format's models and their answers. Run it once, when the version is raised."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import kseqrec
+from kseqrec.files import FORMAT_VERSION
+from kseqrec.workflows.methods import METHODS
+
+HISTORIES = [["books-item-03"], ["films-item-01", "unknown", "books-item-02", "films-item-07"], []]
+
+if __name__ == "__main__":
+    (folder := Path(__file__).with_name(f"format_{FORMAT_VERSION}")).mkdir()
+    log = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, None, 40, 10, 8)
+    items, answers = log.catalog.items, {}
+    log = log.with_catalog(log.catalog.with_vectors(items, np.eye(len(items), 3) + 1))
+    for method in METHODS:
+        options = {"hidden_dim": 4, "num_layers": 1, "max_length": 3, "refit": method == "kseqrec"}
+        model = kseqrec.train(log, model=method, epochs=4, **options)
+        model.save(folder / f"{method}.keras")
+        lists = kseqrec.recommend(model, HISTORIES, k=3)[["item", "score"]].to_dict("list")
+        answers[method] = {"histories": HISTORIES, **lists, "test": model.record.report["test"]}
+    (folder / "answers.json").write_text(json.dumps(answers) + "\n")
