@@ -133,7 +133,9 @@ def _add_endpoint(
     def serve(*values: tf.Tensor) -> Reply:
         return answer(**within_limits(dict(zip(fields, values, strict=True))))
 
-    archive.add_endpoint(name, serve, input_signature=[*map(spec_of, fields)])
+    # Saving traces an endpoint twice, which this way is only a call.
+    traced = tf.function(serve, specs := [*map(spec_of, fields)], autograph=False)
+    archive.add_endpoint(name, lambda *values: traced(*values), input_signature=specs)
 
 
 def _largest(k: tf.Tensor) -> tf.Tensor:
