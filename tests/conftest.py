@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 from pathlib import Path
@@ -18,6 +19,18 @@ gc.freeze()
 gc.set_threshold(100_000, 50, 50)
 # Steps are tiny here, so compiling them well would take longer than running them badly.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+_compile = kseqrec.models.Task.compile
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    kseqrec.models.Task.compile = functools.partialmethod(_compile, jit_compile=False)
+
+
+@pytest.fixture
+def with_xla(monkeypatch):
+    """Lets `compile` have its own default, XLA, which costs seconds for each model."""
+    monkeypatch.setattr(kseqrec.models.Task, "compile", _compile)
 
 
 @pytest.fixture(autouse=True)

@@ -65,6 +65,6 @@ def test_a_log_without_a_next_item_is_refused():
 
 def test_unpacked_rows_hold_one_window_each():
     log = EventLog.from_histories({"u": "abcde", "v": "ab"})
-    (batch,) = log.to_dataset(max_length=3, packed=False).as_numpy_iterator()
+    (batch,) = log.to_dataset(3, max_length=3, packed=False).as_numpy_iterator()
     rows = zip(batch["item_ids"].tolist(), batch["user_ids"].tolist(), strict=True)
     assert sorted(rows) == [([2, 0, 0], [1]), ([2, 0, 0], [2]), ([3, 4, 5], [1])]

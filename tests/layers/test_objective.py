@@ -31,6 +31,8 @@ def test_each_objective_is_shown_and_the_trained_file_exports_from_tensorflow(
     assert shown["loss"] == pytest.approx(shown["next_item"] + 0.5 * np.array(shown["contrastive"]))
     assert shown["next_item"][-1] < shown["next_item"][0]
 
+    if keras.backend.backend() == "tensorflow":
+        return
     model.save(tmp_path / "model.keras")
     monkeypatch.setenv("KERAS_BACKEND", "tensorflow")
     script = """

@@ -12,10 +12,16 @@ from tests.helpers import SMALL
 def after(optimizer, gradients):
     """Return the first rows of a large table of ones, after steps of (rows, values)."""
     table = keras.Variable(np.ones((LARGE_TABLE + 1, 1), "float32"))
-    for rows, values in gradients:
-        slices = tf.IndexedSlices(tf.constant(values)[:, None], tf.constant(rows), table.shape)
+    optimizer.build([table])
+
+    @tf.function(autograph=False)
+    def step(rows, values):
+        slices = tf.IndexedSlices(values[:, None], rows, table.shape)
         is_lazy = isinstance(optimizer, LazyAdam)
         optimizer.apply([slices if is_lazy else tf.convert_to_tensor(slices)], [table])
+
+    for rows, values in gradients:
+        step(tf.constant(rows), tf.constant(values))
     return table.numpy()[:3, 0]
 
 
@@ -36,6 +42,7 @@ def test_a_rare_row_ends_near_where_adam_on_the_whole_table_takes_it():
     assert lazy == pytest.approx(whole, abs=0.01)
 
 
+@pytest.mark.usefixtures("with_xla")
 def test_a_step_on_a_large_catalogue_changes_only_the_rows_that_it_used(tmp_path):
     log = kseqrec.datasets.simulate(20, LARGE_TABLE + 1)
     model = SASRec(log.catalog, num_negatives=16, **SMALL)

@@ -106,6 +106,7 @@ print(kseqrec.recommend(model, [["sku-1", "sku-2"]]).to_json(), int(model.optimi
     assert int(steps) == int(cycle_model.optimizer.iterations) > 0
 
 
+@pytest.mark.usefixtures("with_xla")
 def test_in3_item_0_is_learned_on_the_fast_path_and_the_step_is_traced_once():
     log = EventLog.from_histories({user: [1, 0, 2] for user in range(100)})
     traces = []

@@ -5,11 +5,25 @@ import pandas as pd
 import pytest
 
 import kseqrec
-from tests.helpers import ROOT, run_python
+from tests.helpers import ROOT
 
 
 @pytest.fixture
-def run(tmp_path, simulated):
+def recipe(tmp_path, monkeypatch, capsys):
+    """Runs a recipe in this process, which has TensorFlow loaded already."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "recipes")
+
+    def run(name, flags):
+        monkeypatch.setattr("sys.argv", [name, *flags.split()])
+        runpy.run_path(str(ROOT / "recipes" / f"{name}.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def run(tmp_path, simulated, recipe):
     """Runs a recipe on the simulated log, from files as a shop would have them."""
     catalog = simulated.catalog
     events = {
@@ -25,29 +39,17 @@ def run(tmp_path, simulated):
     pd.DataFrame(events).to_csv(tmp_path / "events.csv", sep=";", index=False)
     pd.DataFrame(items).to_csv(tmp_path / "items.csv", index=False)
 
-    def run(recipe, flags):
-        files = ["--events", "events.csv", "--items", "items.csv"]
-        return run_python(ROOT / "recipes" / f"{recipe}.py", *files, *flags.split(), cwd=tmp_path)
-
-    return run
+    return lambda name, flags: recipe(name, f"--events events.csv --items items.csv {flags}")
 
 
 @pytest.fixture
-def run_small(eagerly, tmp_path, monkeypatch, capsys):
-    """Runs a recipe in this process, on 60 users of whom half stop early."""
+def run_small(eagerly, recipe):
+    """Runs a recipe on 60 users of whom half stop early."""
     rows = [(u, (u + t) % 9, t) for u in range(60) for t in range(4 if u % 2 else 8)]
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(ROOT / "recipes")
     events = pd.DataFrame(rows, columns=["user", "item", "time"])
     shops = events["item"].map(lambda item: "=1+1" if item % 2 else r"$\oops$")
     events.assign(shop=shops, shelf=events["item"] // 3).to_csv("small.csv", index=False)
-
-    def run(recipe, flags):
-        monkeypatch.setattr("sys.argv", [recipe, "--events", "small.csv", *flags.split()])
-        runpy.run_path(str(ROOT / "recipes" / f"{recipe}.py"), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
+    return lambda name, flags: recipe(name, f"--events small.csv {flags}")
 
 
 def ndcg_of(version):
