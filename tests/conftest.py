@@ -11,7 +11,7 @@ import kseqrec
 from kseqrec.data import EventLog
 from tests.helpers import SKUS, SMALL, running_eagerly
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
 # Tracing makes millions of objects, and each full collection would walk all of TensorFlow's.

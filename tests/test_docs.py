@@ -25,6 +25,7 @@ def commands_in(page):
     return [line.removeprefix("kseqrec ") for line in lines]
 
 
+@pytest.mark.slow
 def test_the_walk_through_goes_from_raw_files_to_titles(tmp_path, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # Importing TensorFlow sets it.
     ids = [f"{4936 + number:07}" for number in range(20)]

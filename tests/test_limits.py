@@ -37,6 +37,8 @@ for name, limit in vars(limits).items():
 print(json.dumps(found))
 """
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def refusals():

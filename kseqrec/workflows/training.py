@@ -128,8 +128,7 @@ def train(
         del task
         if out is not None and is_chief:
             save(result, out, overwrite=True)
-    assert result.record is not None
-    if result.record.report["cut_short"] == BY_CTRL_C:
+    if result.record is not None and result.record.report["cut_short"] == BY_CTRL_C:
         raise Interrupted(result)
     if controls.checkpoints is not None:
         controls.checkpoints.remove()

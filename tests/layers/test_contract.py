@@ -153,6 +153,7 @@ def test_at_any_length_padding_has_no_say(cls, training):
 
 
 @every_layer
+@pytest.mark.slow
 def test_fit_under_xla_trains_it_and_what_comes_before_it(cls):
     model = foreign_model(cls)
     before = [array(weight) for weight in model.trainable_weights]
@@ -191,6 +192,7 @@ def test_ids_of_another_type_give_the_same_or_floats_a_clear_refusal(cls, dtype)
 
 
 @every_layer
+@pytest.mark.slow
 def test_a_keras_file_loads_in_a_new_process(cls, reloaded):
     model = saved_model_of(cls)
     answers, num_weights = reloaded[cls.__name__]
@@ -200,6 +202,7 @@ def test_a_keras_file_loads_in_a_new_process(cls, reloaded):
 
 @every_layer
 @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="exports are TensorFlow's")
+@pytest.mark.slow
 def test_a_saved_model_answers_at_any_length(cls, tmp_path):
     import tensorflow as tf
 

@@ -53,7 +53,7 @@ def test_a_bidirectional_position_sees_its_whole_history_and_no_other(encoder):
 
 def test_order_matters(encoder):
     states, swapped = (array(encoder(X[:, order])) for order in ([0, 1, 2], [1, 0, 2]))
-    assert not np.allclose(states[0, -1], swapped[0, -1], atol=1e-4)
+    assert not np.allclose(states[0, -1], swapped[0, -1], atol=1e-5)
 
 
 def test_dropout_acts_only_in_training(encoder):

@@ -58,6 +58,7 @@ def wholly_own():
 
 
 @pytest.mark.parametrize("train", [with_own_encoder, wholly_own])
+@pytest.mark.slow
 def test_a_gru_is_evaluated_recommends_and_is_exported(train, tmp_path):
     model = train()
     assert kseqrec.evaluate(model, CYCLES.leave_one_out().test, k=1)["hr@1"] == 1

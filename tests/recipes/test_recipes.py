@@ -7,6 +7,8 @@ import pytest
 import kseqrec
 from tests.helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def recipe(tmp_path, monkeypatch, capsys):

@@ -25,7 +25,8 @@ print(json.dumps(answers))
 # What the exports may use. All are in TensorFlow's core, which the stock server links whole.
 CORE_OPERATIONS = """
 AddV2 All Any Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cumsum
-DisableCopyOnRead Equal Erfc Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual HashTableV2
+DisableCopyOnRead Einsum Equal Erfc Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual
+HashTableV2
 Identity Less LessEqual Log LogicalAnd LogicalNot LookupTableFindV2 LookupTableImportV2 MatMul Max
 Maximum Mean MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2
 PartitionedCall Placeholder Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
@@ -35,7 +36,7 @@ TensorScatterUpdate Tile TopKV2 Transpose Unique UnsortedSegmentSum Unpack Upper
 Where ZerosLike
 """
 
-pytestmark = pytest.mark.parametrize("method", METHODS)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("method", METHODS)]
 
 
 def log_of(letters, first_user):

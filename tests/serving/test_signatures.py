@@ -35,6 +35,8 @@ FILTERS = [
     ({"history": "", "category": "new"}, "cf"),
 ]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def replies(tmp_path_factory):

@@ -40,7 +40,7 @@ def test_a_stock_tuner_returns_the_model_that_it_scored(kind, tmp_path):
     trials = tuner.oracle.get_best_trials(9)
     assert {trial.status for trial in trials} == {"COMPLETED"}
     (best,) = tuner.get_best_models()
-    scored = kseqrec.evaluate(best, SPLIT.validation, exclude_seen=hypermodel.seen[0])
+    scored = kseqrec.evaluate(best, SPLIT.validation, exclude_seen=hypermodel.seen.exclude)
     assert scored["ndcg@10"] == pytest.approx(trials[0].score)
 
 
@@ -52,7 +52,7 @@ def test_a_hypermodel_holds_no_test_event():
 
 
 def test_pretraining_is_shared_where_only_the_fine_tuning_differs(monkeypatch):
-    def mark(log, schedule, design, **settings):
+    def mark(log, schedule, design, controls, **settings):
         runs.append(settings["mask_rate"])
         return [np.full(weight.shape, len(runs)) for weight in model.backbone.weights]
 

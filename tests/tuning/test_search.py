@@ -80,6 +80,7 @@ def test_a_fixed_layer_of_other_settings_is_another_search():
 
 
 @pytest.mark.usefixtures("eagerly")
+@pytest.mark.slow
 def test_the_command_runs_a_long_trial_in_its_own_process(tmp_path, monkeypatch, capfd):
     monkeypatch.setattr("kseqrec.tuning.trial.uses_xla", lambda *_: True)
     events = {"user": LOG.users[LOG.owners], "item": LOG.item_ids, "order": range(len(LOG))}

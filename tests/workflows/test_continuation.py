@@ -11,6 +11,8 @@ from tests.helpers import SMALL, cli
 
 SIZE, WEEK = 30, 7 * 86_400
 
+pytestmark = pytest.mark.slow
+
 
 def week(number, step_size, skipped=None):
     """Users of that week walk round the items, each in one half of the catalogue."""

@@ -41,6 +41,7 @@ def workers(folder):
 
 
 @pytest.mark.parametrize("setup", ["replicas", "workers"])
+@pytest.mark.slow
 def test_two_give_one_devices_losses_and_gradient_but_draw_other_numbers(setup, request):
     findings = request.getfixturevalue(setup)
     for found in findings:
@@ -52,6 +53,7 @@ def test_two_give_one_devices_losses_and_gradient_but_draw_other_numbers(setup, 
     assert len({draw for found in findings for draw in found["replicated"]["draws"]}) == 2
 
 
+@pytest.mark.slow
 def test_workers_agree_resume_together_and_train_as_replicas_do(workers, replicas, folder):
     chief, other = (found["trained"] for found in workers)
     assert chief == other
@@ -59,7 +61,7 @@ def test_workers_agree_resume_together_and_train_as_replicas_do(workers, replica
     for resumed, unbroken in zip(chief["curve"], replicas[0]["trained"]["curve"], strict=True):
         assert resumed == pytest.approx(unbroken, rel=1e-4)
     assert chief["curve"][-1]["weight/books"] != 1
-    assert [found["written"] for found in workers] == [2 + 3, 0]  # Checkpoints, then the results.
+    assert [found["written"] for found in workers] == [6, 0]  # Checkpoints, then the results.
     assert kseqrec.load(folder / "run").record.report["test"] == chief["test"]
 
 

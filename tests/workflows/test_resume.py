@@ -18,7 +18,8 @@ from tests.helpers import cli
 
 pytestmark = pytest.mark.usefixtures("eagerly")
 
-LOG = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, None, 12, 10, 8)
+LOG = kseqrec.datasets.simulate(12, 20, 8)
+DOMAINS = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, None, 12, 10, 8)
 TINY = {"hidden_dim": 8, "num_layers": 1, "max_length": 12, "num_negatives": 8, "batch_size": 4}
 
 
@@ -42,7 +43,13 @@ def kill_after(monkeypatch):
     return lambda rounds: left.__setitem__(0, rounds)
 
 
+@pytest.fixture(autouse=True)
+def _plain_page(monkeypatch):
+    monkeypatch.setattr("kseqrec.workflows.folder.render", str)  # Its plots take a while.
+
+
 def train(out, log=LOG, **changes):
+    log = DOMAINS if changes.get("model") == "cgrec" else log
     return kseqrec.train(log, out, **{"epochs": 4, "refit": False, **TINY, **changes})
 
 
