@@ -1,17 +1,13 @@
-"""How a log is read, and how long a run may take. The command line makes flags of these."""
+"""How a log is read. The command line makes its flags from these fields."""
 
 import ast
-import math
 import re
 import shlex
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 TIES = ("auto", "file", "reverse", "shuffle")
-_SPAN = r"(\d+(?:\.\d+)?) *(days?|d|hours?|h|min(?:ute)?s?|m|sec(?:ond)?s?|s|$) *"
-_UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "": 1}
 
 
 def _option(group: str, metavar: str, meaning: str, default: Any = None) -> Any:
@@ -111,39 +107,6 @@ class ReadOptions:
         own, defaults = vars(self), vars(ReadOptions())
         values = {name: own[name] for name in self.names(*groups) if own[name] != defaults[name]}
         return {n: v if isinstance(v, int | float | list) else str(v) for n, v in values.items()}
-
-
-@dataclass(frozen=True)
-class TimeLimit:
-    """So many seconds from when it is made."""
-
-    seconds: float = math.inf
-    started: float = field(default_factory=time.monotonic)
-
-    def __post_init__(self) -> None:
-        if not self.seconds > 0:
-            raise ValueError(f"`max_time={self.seconds}` must be above 0.")
-
-    @classmethod
-    def of(cls, span: "TimeLimit | float | str | None") -> "TimeLimit":
-        """Start a limit of some seconds, of a span such as "90s", "15m" or "1h30m", or of none.
-
-        >>> TimeLimit.of("1h 30min").seconds
-        5400.0
-        """
-        if isinstance(span, TimeLimit):
-            return span
-        if not isinstance(span, str):
-            return cls(math.inf if span is None else float(span))
-        if not re.fullmatch(f"(?:{_SPAN})+", span.strip().lower()):
-            raise ValueError(f"`max_time={span!r}` is no span such as 90s, 15m or 1h30m.")
-        parts = re.findall(_SPAN, span.lower())
-        return cls(sum(float(count) * _UNITS[unit[:1]] for count, unit in parts))
-
-    @property
-    def left(self) -> float:
-        """The seconds that remain."""
-        return self.seconds - (time.monotonic() - self.started)
 
 
 def as_flags(message: str) -> str:

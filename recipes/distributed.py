@@ -15,6 +15,7 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 
 def free_addresses(count: int) -> list[str]:
@@ -25,12 +26,12 @@ def free_addresses(count: int) -> list[str]:
         return [f"127.0.0.1:{one.getsockname()[1]}" for one in sockets]
 
 
-def run_workers(command: list[str], count: int) -> int:
+def run_workers(command: list[str], count: int, others_output: IO[str] | None = None) -> int:
     """Return 0, or else the status of the first worker to fail. Worker 0 is the chief."""
     cluster, workers = {"worker": free_addresses(count)}, []
     for index in range(count):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        output = subprocess.DEVNULL if index else None  # All say the same.
+        output = others_output if index else None  # All say the same, unless one fails.
         environment = {**os.environ, "TF_CONFIG": config}
         workers.append(subprocess.Popen(command, env=environment, stdout=output, stderr=output))
     try:
@@ -47,12 +48,16 @@ def run_workers(command: list[str], count: int) -> int:
 
 def main(args: argparse.Namespace, flags: list[str]) -> int:
     command = [sys.executable, "-m", "kseqrec", "train", *args.events, "--out", str(args.out)]
-    status = run_workers([*command, *flags], args.workers)
-    for _ in range(args.restarts):
-        if status >= 0:  # Only a signal is worth another try; an error would come again.
-            break
-        print("A worker died. All start again from the checkpoint.", file=sys.stderr)
-        status = run_workers([*command, *flags, "--resume"], args.workers)
+    args.out.mkdir(parents=True, exist_ok=True)
+    with open(args.out / "workers.log", "w") as log:
+        status = run_workers([*command, *flags], args.workers, log)
+        for _ in range(args.restarts):
+            if status >= 0:  # Only a signal is worth another try; an error would come again.
+                break
+            print("A worker died. All start again from the checkpoint.", file=sys.stderr)
+            status = run_workers([*command, *flags, "--resume"], args.workers, log)
+    if status:
+        print(f"The other workers' messages are in {log.name}.", file=sys.stderr)
     return status
 
 

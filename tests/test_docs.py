@@ -1,8 +1,10 @@
+import inspect
 import json
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -37,9 +39,9 @@ def test_the_walk_through_goes_from_raw_files_to_titles(tmp_path, monkeypatch):
     ]
     (tmp_path / "movies.dat").write_text("".join(movies), "utf-8")
     (tmp_path / "ratings.dat").write_text("".join(ratings))
-    inspect, train, *later = commands_in("docs/cli.md")
+    look, train, *later = commands_in("docs/cli.md")
 
-    assert "360" in cli(inspect, cwd=tmp_path).out
+    assert "360" in cli(look, cwd=tmp_path).out
     command = [sys.executable, "-m", "kseqrec", *shlex.split(train)]
     trained = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     ours = "Attributes|Read|Split|Seen|Epoch|Training|Now|Refit"
@@ -64,11 +66,37 @@ def test_each_public_format_reads_with_the_flags_shown(public_data):
 
 
 @pytest.mark.usefixtures("eagerly")
-def test_the_training_page_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["training", "files", "models", "tuning", "scale"])
+def test_a_page_on_training_runs_and_gives_a_model(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = kseqrec.datasets.simulate(num_users=5, num_items=20)
-    names = run_examples("docs/training.md", data=data, kseqrec=kseqrec)
-    assert names["model"].record.report["refit"]
+    names = run_examples(f"docs/{page}.md", data=data, split=data.leave_one_out(), kseqrec=kseqrec)
+    assert len(kseqrec.recommend(names["model"], [["item-01"]], k=3)) == 3
+
+
+def test_every_page_with_python_is_run_here():
+    for page in (ROOT / "docs").glob("*.md"):
+        if "```python" in page.read_text():
+            assert re.search(f'"{page.stem}"|docs/{page.name}', Path(__file__).read_text()), page
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.is_file(), (page, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (
+                    page
+                )
+
+
+def test_the_api_page_has_every_public_name():
+    parts = [part for name in kseqrec.__all__ if inspect.ismodule(part := getattr(kseqrec, name))]
+    public = {name for part in (kseqrec, *parts) for name in part.__all__}
+    documented = set(re.findall(r"\w+(?=`)", (ROOT / "docs" / "api.md").read_text()))
+    assert public - documented == set()
 
 
 def test_the_readmes_python_example_runs(tmp_path, monkeypatch):

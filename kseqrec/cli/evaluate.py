@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
             raise
         logger.info(
             "%s\nThese are the stored figures of its own test. %s %s",
-            *(reason, report["seen_items"], report["figures_describe"]),
+            *(reason, report["exclude_seen_reason"], report["refit_note"]),
         )
     if args.json:
         print(json.dumps(figures, indent=2))

@@ -27,4 +27,4 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps({**summary, "training": plan}, indent=2))
     else:
-        print_rows([*kseqrec.data.summary_rows(summary), ("Training", plan)])
+        print_rows([*kseqrec.data.summary.summary_rows(summary), ("Training", plan)])

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import kseqrec
 from kseqrec.cli import flags
 from kseqrec.cli.output import print_rows, tell_of
-from kseqrec.options import TimeLimit
+from kseqrec.time_limit import TimeLimit
 
 if TYPE_CHECKING:
     from kseqrec.data import EventLog, Split
@@ -66,14 +66,14 @@ def run(args: argparse.Namespace) -> None:
     earlier = None if args.start is None else kseqrec.load(args.start)
     if earlier is not None and args.items and args.all_items is None:
         args.all_items = True
-    data = read(args, earlier)  # Early, so that a mistake shows before TensorFlow loads.
+    data = read(args, earlier)  # Before `train` loads TensorFlow, so a mistake shows soon.
     names = ("resume", "max_length", "batch_size", "learning_rate", "mixed_precision")
     options = shared_options(args) | {n: v for n in names if (v := getattr(args, n)) is not None}
     workflows = kseqrec.workflows
     try:
         model = workflows.train(data, args.out, start_from=earlier, max_time=limit, **options)
     except workflows.Interrupted as interrupted:
-        show_result(interrupted.model, args.out)
+        show_result(interrupted.model, interrupted.folder or args.out)
         print("To finish the run, give the same command with --resume.")
         raise
     show_result(model, args.out)
@@ -95,9 +95,11 @@ def show_result(model: "Task", out: Path) -> None:
         print_rows(
             [(f"{report['split']['scored_targets']:,} test targets", "HR@10   NDCG@10"), *rows]
         )
-    print(f"\n{report['verdict']['text']}\n{report['figures_describe']}")
+    print(f"\n{report['verdict']['text']}\n{report['refit_note']}")
     if report["cut_short"]:
-        print(f"Training was cut short {report['cut_short']}.")
+        from kseqrec.report.page import CUT_SHORT
+
+        print(CUT_SHORT[report["cut_short"]])
     print(f"The model is in {out}. Open {out / 'report.html'} in a browser.")
 
 

@@ -6,7 +6,7 @@ from kseqrec.data.id_lists import read_ids
 from kseqrec.data.reading import read_again, read_events, read_split
 from kseqrec.data.split_choice import choose_split
 from kseqrec.data.splits import Split
-from kseqrec.data.summary import SeenChoice, seen_choice, summarize, summary_rows
+from kseqrec.data.summary import SeenChoice, seen_choice, summarize
 
 __all__ = [
     "EventLog",
@@ -20,5 +20,4 @@ __all__ = [
     "read_split",
     "seen_choice",
     "summarize",
-    "summary_rows",
 ]

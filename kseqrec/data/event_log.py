@@ -57,7 +57,7 @@ class EventLog:
         offsets: User `u` owns the events from `offsets[u]` up to `offsets[u + 1]`.
         item_ids: Each event's item, as an index of the catalogue.
         times: Each event's time, as a datetime or a number; None where only the order is known.
-        is_target: Whether an event is of a type to predict; None if all are. The others are
+        is_taken: Whether an event is of a type to predict; None if all are. The others are
             history only: never a target, and never counted as seen or as a repeat.
         origin: How `read_events` made the log.
 
@@ -72,7 +72,7 @@ class EventLog:
     offsets: Offsets
     item_ids: Indices
     times: NDArray[Any] | None = None
-    is_target: NDArray[np.bool_] | None = None
+    is_taken: NDArray[np.bool_] | None = None
     origin: Origin | None = None
 
     @classmethod
@@ -112,7 +112,7 @@ class EventLog:
     @property
     def taken_ids(self) -> Indices:
         """`item_ids`, with padding for the events that are not of a type to predict."""
-        return self.item_ids if self.is_target is None else self.item_ids * self.is_target
+        return self.item_ids if self.is_taken is None else self.item_ids * self.is_taken
 
     @property
     def is_predictable(self) -> NDArray[np.bool_]:
@@ -275,13 +275,13 @@ class EventLog:
             raise ValueError(
                 "No user has two training events, so there is no next item to learn. Check that "
                 "the user column names people rather than rows."
-                if self.is_target is None
+                if self.is_taken is None
                 else "No training event of a type to predict follows another event of its user, "
                 "so there is no next item to learn. Name more types in `predict=`."
             )
 
     def _take(self, events: NDArray[Any]) -> Self:
-        columns = {name: getattr(self, name) for name in ("item_ids", "times", "is_target")}
+        columns = {name: getattr(self, name) for name in ("item_ids", "times", "is_taken")}
         return replace(self, **{n: v[events] for n, v in columns.items() if v is not None})
 
 

@@ -95,7 +95,8 @@ class Selection:
         for role, ids in (("user", options.drop_users), ("item", options.drop_items)):
             if ids:
                 is_named = self._marks(role, self.texts[role].isin(ids))
-                self._drop(is_named, f"named in `drop_{role}s={ids}`")
+                # The reason reaches the report, which names no user.
+                self._drop(is_named, f"named in `drop_{role}s={ids if role == 'item' else ''}`")
 
     def _require_cells(self) -> None:
         for role, gaps in self._gaps.items():

@@ -76,8 +76,10 @@ def attributes_in(table: pd.DataFrame, columns: Sequence[str] | None) -> dict[st
 
     attributes = defaultdict(list)
     for column, cells in values.items():
-        for owner, value in zip(cells.index.tolist(), cells.tolist(), strict=True):
-            attributes[owner].append(f"{column}={value}")
+        codes, distinct = pd.factorize(cells)
+        names = [f"{column}={value}" for value in distinct]  # Shared, for a million items' sake.
+        for owner, code in zip(cells.index.tolist(), codes.tolist(), strict=True):
+            attributes[owner].append(names[code])
     return attributes
 
 
@@ -93,7 +95,9 @@ def _values(cells: pd.Series) -> pd.Series:
     text = as_text(cells.explode()).dropna()
     if text.str.startswith("[").any():
         text = as_text(text.astype(object).map(_unspelled).explode())
-    return as_labels(text.str.split(between, regex=False).explode()).dropna()
+    if text.str.contains(between, regex=False).any():
+        text = text.str.split(between, regex=False).explode()
+    return as_labels(text).dropna()
 
 
 def _unspelled(text: str) -> Any:

@@ -125,7 +125,7 @@ def _read(
         kept = Selection(tables.rows, options)
         for name in {"predict", "keep_types"} - set(known or ()):
             _check_types(name, getattr(options, name), kept)
-        is_target = kept.is_of_type(options.predict) if options.predict else None
+        is_taken = kept.is_of_type(options.predict) if options.predict else None
 
     catalog = _catalog(kept, tables, options, sources[0], items, attributes)
     item_ids = catalog.encode(kept.texts["item"].tolist())[kept.values["item"]]
@@ -158,7 +158,7 @@ def _read(
         offsets_of(lengths.to_numpy()),
         item_ids[order],
         kept.values["time"][order] if "time" in kept.values else None,
-        None if is_target is None else is_target[order],
+        None if is_taken is None else is_taken[order],
         origin,
     )
     log.check_lengths()

@@ -73,7 +73,7 @@ def leave_last(log: EventLog, count: int) -> Split:
     # Events of other types belong to the part of the target before them.
     floors = log.owners * (TEST + 1)
     parts = np.maximum.accumulate(floors + marks) - floors
-    kind = "" if log.is_target is None else " of a type to predict"
+    kind = "" if log.is_taken is None else " of a type to predict"
     held_out = f"last event{kind} is" if count == 1 else f"last events{kind}, up to {count}, are"
     return split_by(log, parts, "last", f"Each user's {held_out} for testing.")
 

@@ -11,7 +11,9 @@ Tensor = Any  # Symbolic, or whichever type the backend uses.
 Shape = tuple[int | None, ...]
 Config = dict[str, Any]
 
-LARGE_TABLE = 2**15  # Rows. Up to here, updating all of them costs less than the encoder does.
+# Up to this many rows, updating all costs less than the encoder does. It sets the shapes of the
+# sampler's and the optimiser's saved state.
+LARGE_TABLE = 2**15
 
 _HAS_SLICES = keras.backend.backend() == "tensorflow"
 _Class = TypeVar("_Class", bound=type)

@@ -11,15 +11,15 @@ from kseqrec.layers.lists import Bonuses, Lists, newest_windows, owners_and_ages
 LINKS = ("followers", "precursors", "relatives")
 ITEM_TERMS = ("popularity", "trend")
 TERMS = (
-    *(f"{kind} of {source}" for kind in LINKS for source in ("the last", "earlier ones")),
-    "own item",
-    "own item's weight",
-    "the last again",
+    *(f"{kind}_of_{source}" for kind in LINKS for source in ("last", "earlier")),
+    "own_item",
+    "own_item_recency",
+    "last_again",
     *ITEM_TERMS,
 )
 
 _LINKED_EVENTS = 10
-_OWN = TERMS.index("own item")
+_OWN = TERMS.index("own_item")
 
 
 class Evidence(NamedTuple):

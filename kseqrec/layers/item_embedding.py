@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import Catalog
 from kseqrec.layers.common import (
+    LARGE_TABLE,
     Layer,
     Shape,
     Tensor,
@@ -18,8 +19,6 @@ from kseqrec.layers.common import (
     serializable,
     small_normal,
 )
-
-_BLOCK = 2**15
 
 
 @serializable
@@ -140,8 +139,10 @@ class ItemEmbedding(Layer):
         vectors = ops.convert_to_tensor(self.id_vectors)
         if self.score_ids_only:
             return vectors
+        if not is_large(vectors):
+            return self._completed(vectors, slice(None))
         # In blocks, since the vectors of all attributes would be several times the table.
-        blocks = [slice(start, start + _BLOCK) for start in range(0, vectors.shape[0], _BLOCK)]
+        blocks = [slice(n, n + LARGE_TABLE) for n in range(0, vectors.shape[0], LARGE_TABLE)]
         return ops.concatenate([self._completed(vectors[rows], rows) for rows in blocks])
 
     def compute_mask(self, item_ids: Tensor, mask: Tensor | None = None) -> Tensor:

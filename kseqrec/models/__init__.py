@@ -8,6 +8,7 @@ from kseqrec.models.divergence import Diverged
 from kseqrec.models.kseqrec import KSeqRec
 from kseqrec.models.model_file import load
 from kseqrec.models.optimizer import LazyAdam, make_optimizer
+from kseqrec.models.record import TrainingRecord
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
 from kseqrec.models.task import Task, batch_inputs
@@ -23,6 +24,7 @@ __all__ = [
     "S3RecPretrainer",
     "SASRec",
     "Task",
+    "TrainingRecord",
     "batch_inputs",
     "carry_over",
     "load",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data.links import labels_of, relatives
+from kseqrec.data.ragged import offsets_of
 from kseqrec.layers import DomainWeights, HierarchicalPredictor, ItemEmbedding, MIMHead
 from kseqrec.layers.common import Tensor
 from kseqrec.models.backbone import Backbone
@@ -61,15 +62,22 @@ def _carry_counts(model: KSeqRec, copy: KSeqRec) -> None:
     sources = model.catalog.indices_of(copy.catalog)
     new.term_weights.assign(old.term_weights)
     new.item_terms.assign(item_terms := ops.convert_to_numpy(old.item_terms)[sources])
-    link_ids = copy.catalog.translate(ops.convert_to_numpy(old.link_ids), model.catalog)
-    ends = np.cumsum(old.widths)[:-1]
-    tables = [link_ids[sources], ops.convert_to_numpy(old.link_strengths)[sources]]
-    kinds = [np.hsplit(table, ends) for table in tables]
+    link_ids, strengths = (np.zeros(new.link_ids.shape, kind) for kind in (np.int32, np.float32))
+    old_ids, old_strengths = map(ops.convert_to_numpy, (old.link_ids, old.link_strengths))
+    new_indices = copy.catalog.indices_of(model.catalog)
+    starts = zip(offsets_of(old.widths), offsets_of(new.widths), strict=True)
+    for (before, after), width in zip(starts, np.minimum(old.widths, new.widths), strict=False):
+        source, target = slice(before, before + width), slice(after, after + width)
+        link_ids[:, target] = new_indices[old_ids[sources, source]]
+        strengths[:, target] = old_strengths[sources, source]
+    del old_ids, old_strengths
     if not sources[FIRST_ITEM_ID:].all():
-        kinds[0][-1], kinds[1][-1] = relatives(copy.catalog, item_terms[:, 0], new.widths[-1])
-    for table, parts in zip((new.link_ids, new.link_strengths), kinds, strict=True):
-        resized = zip(parts, new.widths, strict=True)
-        table.assign(np.hstack([np.pad(part, [(0, 0), (0, n)])[:, :n] for part, n in resized]))
+        last = slice(-new.widths[-1], None)
+        link_ids[:, last], strengths[:, last] = relatives(
+            copy.catalog, item_terms[:, 0], new.widths[-1]
+        )
+    new.link_ids.assign(link_ids)
+    new.link_strengths.assign(strengths)
 
 
 def _carry_items(old: ItemEmbedding, catalog: Catalog, reads_categories: bool) -> ItemEmbedding:
@@ -121,13 +129,15 @@ def _mean_of_relatives(
     catalog: Catalog, vectors: NDArray[Any], is_old: NDArray[np.bool_], is_new: NDArray[np.bool_]
 ) -> NDArray[Any]:
     """Average, over a new item's labels, the old items with that label. Rare labels say more."""
-    labels = labels_of(catalog)
-    sizes = labels[is_old].sum(axis=0).clip(min=1)
-    means = labels[is_old].T @ vectors[is_old] / sizes[:, None]
-    weights = labels[is_new] * (np.log1p(is_old.sum() / sizes) * means.any(axis=1))
-    totals = weights.sum(axis=1)[:, None]
-    overall = vectors[is_old].mean(axis=0)
-    return np.asarray(np.where(totals > 0, weights @ means / totals.clip(min=1e-9), overall))
+    labels = labels_of(catalog).astype(np.float32)
+    of_old = (labels * is_old[:, None]).T.tocsr()
+    sizes = of_old.sum(axis=1).clip(min=1)
+    means = of_old @ vectors / sizes[:, None]
+    weights = labels[is_new] * (np.log1p(int(is_old.sum()) / sizes) * means.any(axis=1))
+    totals = weights.sum(axis=1)
+    found: NDArray[Any] = weights @ means / totals.clip(min=1e-9)[:, None]
+    found[totals == 0] = vectors.mean(axis=0, where=is_old[:, None], dtype=float)
+    return found
 
 
 def _copy_rows(

@@ -22,6 +22,7 @@ from kseqrec.models.sasrec import SASRec
 
 NUM_NEGATIVES = 1024
 
+# These two set the shapes of saved tables.
 _WIDTHS = np.array([48, 32, 32])
 _MAX_LINKS = 2**25  # A larger catalogue gets fewer links an item.
 _TREND_HALF_LIFE = 0.01  # As a share of the log's events.
@@ -119,16 +120,16 @@ def _item_terms(log: EventLog) -> Tensor:
 
 def _usual_weights(log: EventLog) -> list[float]:
     """Round values from the middle of those fitted on six logs' validation targets."""
-    is_own = (log if log.is_target is None else replace(log, is_target=None)).is_repeat
+    is_own = (log if log.is_taken is None else replace(log, is_taken=None)).is_repeat
     own_rate = is_own[targets].mean() if (targets := log.is_predictable).any() else 0.0
     weights = {
-        "followers of the last": 6,
-        "followers of earlier ones": 6,
-        "precursors of earlier ones": 3,
-        "relatives of the last": 1.5,
-        "relatives of earlier ones": 2,
-        "own item": 25 * own_rate,
-        "own item's weight": 4 * own_rate,
+        "followers_of_last": 6,
+        "followers_of_earlier": 6,
+        "precursors_of_earlier": 3,
+        "relatives_of_last": 1.5,
+        "relatives_of_earlier": 2,
+        "own_item": 25 * own_rate,
+        "own_item_recency": 4 * own_rate,
         "trend": 0.5,
     }
-    return [float(weights.get(term, 0)) for term in TERMS]
+    return list((dict.fromkeys(TERMS, 0.0) | weights).values())

@@ -13,7 +13,7 @@ from kseqrec.models.task import Task
 
 
 class Method(Task):
-    """A task that is saved as its constructor's arguments, so its graph may change in a release."""
+    """A task that is saved as its constructor's arguments, beside its layers' weights."""
 
     settings: Config  # Those arguments, beside the catalogue and the backbone.
     paper_loss: Loss = "bce"

@@ -1,6 +1,5 @@
 """The optimiser with which the models reach their published figures, at any size of catalogue."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -44,18 +43,15 @@ class LazyAdam(keras.optimizers.Adam):
     """Keras's Adam, except that in a table of over 32,768 rows a step touches only those it uses.
 
     Such a row catches up when it is used: its velocity fades and its weights decay for the steps
-    that it has missed. It has no momentum, and moves at once as far as Adam's momentum would carry
-    it over the following steps. Skipping those instead would leave rare items nearly untrained.
+    that it has missed. The row keeps no momentum, and moves at once as far as Adam's would carry it
+    over the following steps. Skipping those instead would leave rare items nearly untrained.
 
-    Biases and the scales of norms never decay. The arguments are those of Keras's Adam.
+    Biases and the scales of norms do not decay. The arguments are those of Keras's Adam.
     """
 
-    def build(self, variables: Sequence[Tensor]) -> None:
-        if self.built:
-            return
-        tables = [variable for variable in variables if is_large(variable)]
-        self.exclude_from_weight_decay(tables, ["bias", "gamma", "beta"])
-        super().build(variables)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
 
     def add_variable_from_reference(
         self, reference_variable: Tensor, name: str | None = None, initializer: Any = "zeros"
@@ -79,12 +75,16 @@ class LazyAdam(keras.optimizers.Adam):
         velocity += (1 - self.beta_2) * ops.square(rows.gradients)
         rate = ops.cast(learning_rate, "float32")
         warmed = ops.sqrt(1 - ops.power(self.beta_2, ops.cast(step, "float32")))
-        weights = rows.read(variable) * ops.exp(-rate * (self.weight_decay or 0.0) * missed)
+        decay = (self.weight_decay or 0.0) * super()._use_weight_decay(variable)
+        weights = rows.read(variable) * ops.exp(-rate * decay * missed)
         weights -= rate * warmed * rows.gradients / (ops.sqrt(velocity) + self.epsilon)
 
         self.assign(variable, rows.spread(weights))
         self.assign(velocities, rows.spread(velocity))
         self.assign(last_steps, rows.spread(ops.maximum(before, step)))
+
+    def _use_weight_decay(self, variable: Tensor) -> bool:
+        return not is_large(variable) and bool(super()._use_weight_decay(variable))
 
 
 class _Rows:

@@ -12,6 +12,8 @@ from kseqrec.data import EventLog, Holdout
 from kseqrec.data.learned import LearnedEvents
 from kseqrec.data.ragged import offsets_of
 
+_IN_JSON = ("exclude_seen", "read_options", "item_options", "report")  # Part of the saved format.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainingRecord:
@@ -57,7 +59,7 @@ class TrainingRecord:
 
     def write(self, folder: Path) -> None:
         """Write plain JSON and an array, so that loading runs no code."""
-        plain = {n: value for n, value in vars(self).items() if n not in ("learned", "tested")}
+        plain = {name: getattr(self, name) for name in _IN_JSON}
         (folder / "record.json").write_text(json.dumps({**plain, "latest": self.learned.latest}))
         np.save(folder / "learned.npy", self.learned.keys)
         if self.tested is not None:

@@ -82,7 +82,7 @@ class S3RecPretrainer(Method):
         super().__init__(backbone, inputs, outputs, **kwargs)
         self.settings = {
             "preset": preset,
-            "task_weights": dict(task_weights or {}),
+            "task_weights": {**TASK_WEIGHTS, **(task_weights or {})},
             "mask_rate": mask_rate,
             "num_negatives": num_negatives,
         }

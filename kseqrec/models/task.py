@@ -114,7 +114,7 @@ class Task(keras.Model):
         """Fit as Keras does, on any replicas. A loss that is not finite raises `Diverged`."""
         check_shares(x, replicas.count_of(self))
         if not isinstance(callbacks := kwargs.get("callbacks"), keras.callbacks.CallbackList):
-            kwargs["callbacks"] = [StopOnDivergence(), callbacks or []]
+            kwargs["callbacks"] = keras.tree.flatten([StopOnDivergence(), callbacks or []])
         with replicas.own_randomness(self):
             # Keras warns that a dataset must shuffle itself.
             return super().fit(x, *args, **{"shuffle": False, **kwargs})

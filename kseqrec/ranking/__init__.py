@@ -5,7 +5,7 @@ from kseqrec.ranking.blending import fit_blend
 from kseqrec.ranking.evaluation import NothingToEvaluate, evaluate
 from kseqrec.ranking.metrics import Metrics
 from kseqrec.ranking.recommendation import recommend, score, similar
-from kseqrec.ranking.scorer import Scorer
+from kseqrec.ranking.scorer import Recommender, Scorer
 from kseqrec.ranking.vectors import item_vectors, user_vectors
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "NothingToEvaluate",
     "OwnItems",
     "Popularity",
+    "Recommender",
     "Scorer",
     "Successors",
     "evaluate",

@@ -40,7 +40,7 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: bool | None = N
         fair_targets(model, validation).sample(_MAX_TARGETS),
         model.counts.term_weights,
     )
-    exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.is_target is not None)
+    exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.is_taken is not None)
     target_ids = model.catalog.translate(validation.target_ids, validation.log.catalog)
     # A target without a training event would teach the weights to prefer what nobody takes.
     is_counted = ops.convert_to_numpy(model.counts.item_terms)[target_ids, 0] > 0

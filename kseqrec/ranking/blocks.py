@@ -44,8 +44,7 @@ def rank(
     size = batch_size or block_size(parts[0].table.shape[0])
     for rows, lists, taken in history_blocks(histories, model, size):
         seen = (taken,) if exclude_seen else ()
-        states = run_traced(last_states, model, lists)
-        query = run_traced(next_items_query, model, states, lists, seen + _lists_of(barred, rows))
+        query = run_traced(_query, model, lists, seen + _lists_of(barred, rows))
         _fill(best, rows, parts, query, _lists_of(allowed, rows))
     return best
 
@@ -90,6 +89,10 @@ def _blocks(cells: NDArray[Any], size: int) -> Iterator[Offsets]:
             fits = cells[rows] * np.arange(len(rows)) <= _BLOCK_CELLS
             yield rows[fits]
             report(start := start + int(fits.sum()))
+
+
+def _query(model: Recommender, histories: Lists, barred: tuple[Lists, ...]) -> Query:
+    return next_items_query(model, last_states(model, histories), histories, barred)
 
 
 def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:

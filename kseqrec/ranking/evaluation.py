@@ -54,7 +54,7 @@ def evaluate(
         batch_size: Users ranked at a time. It changes memory and speed, not the figures.
     """
     holdout = fair_targets(model, holdout)
-    exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.is_target is not None)
+    exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.is_taken is not None)
     ks = list(k) if isinstance(k, Iterable) else [k]
     if not ks or min(ks) < 1 or (negatives is not None and negatives < 1):
         raise ValueError(f"{k=} and {negatives=} must be at least 1.")

@@ -11,6 +11,7 @@ from keras import ops
 
 from kseqrec.catalog import FIRST_ITEM_ID, Indices
 from kseqrec.layers.common import Tensor
+from kseqrec.models.divergence import Diverged
 from kseqrec.ranking.scorer import Recommender
 
 _PART = 2**14  # A block of rows reads this many items' vectors from the processor's cache.
@@ -37,14 +38,16 @@ class Pool(NamedTuple):
             return kept[1]
         vectors = ops.cast(model.backbone.item_vectors(), "float32")
         if not math.isfinite(ops.sum(vectors)):
-            raise ValueError(
+            raise Diverged(
                 "The model's weights are not finite; train it with a lower learning rate."
             )
-        nothing = np.zeros(len(vectors), np.float32)
-        biases = model.biases() if hasattr(model, "biases") else nothing
-        counts = ops.convert_to_numpy(getattr(model.backbone, "popularity", nothing))
-        shares = counts / max(counts.sum(), 1)
-        return cls(ops.concatenate([vectors, biases[:, None], shares[:, None]], axis=1))
+        standing = np.zeros((len(vectors), 2), np.float32)
+        if hasattr(model, "biases"):
+            standing[:, 0] = ops.convert_to_numpy(model.biases())
+        if hasattr(model.backbone, "popularity"):
+            counts = ops.convert_to_numpy(model.backbone.popularity)
+            standing[:, 1] = counts / max(counts.sum(), 1)
+        return cls(ops.concatenate([vectors, standing], axis=1))
 
     def vectors_at(self, places: Tensor) -> Tensor:
         """Return the vectors in these rows."""

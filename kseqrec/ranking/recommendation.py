@@ -49,7 +49,7 @@ def recommend(
             from users to such lists; or an event log.
         k: How many items each user gets.
         exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
-            or else True.
+            or else True. After `predict=` that holds for a log alone, as lists have no types.
         excluded: Leave out these items: one list for all, or a mapping from users to theirs.
         allowed: Recommend only these items, likewise. A mapping must have every user.
         available: The items in stock. Others are in no list.
@@ -86,7 +86,7 @@ def recommend(
         model,
         log,
         k,
-        resolve_exclude_seen(model, exclude_seen, log.is_target is not None),
+        resolve_exclude_seen(model, exclude_seen, log.is_taken is not None),
         pool_ids=reduce(np.intersect1d, limits) if limits else None,
         barred=barred_by_user,
         allowed=allowed_by_user,

@@ -45,9 +45,11 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
             "scored_targets": len(test),
         },
         "exclude_seen": exclude_seen,
-        "seen_items": seen.reason,
+        "exclude_seen_reason": seen.reason,
         "test": {},
         "comparison": [],
+        "slices": {},
+        "samples": [],
     }
     if len(test):
         rankers: dict[str, Any] = {name: model}
@@ -65,7 +67,7 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
             },
             "samples": _samples(test, results[name].lists),
         }
-        if exclude_seen and test.log.is_target is not None:
+        if exclude_seen and test.log.is_taken is not None:
             content["test_unfiltered"] = dict(evaluate(model, test, exclude_seen=False))
         if model.catalog.domains:
             content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
@@ -83,7 +85,7 @@ def describe_training(model: Task, refit: bool) -> Content:
     """Say how the saved model came about, and how it relates to the tested one."""
     content: Content = {
         "refit": refit,
-        "figures_describe": (
+        "refit_note": (
             "The figures describe the model before it learned from the held-out events. The saved "
             "model has learned from those too, so only later events can test it."
             if refit

@@ -6,10 +6,14 @@ from typing import Any
 
 import jinja2
 
-from kseqrec.data import summary_rows
+from kseqrec.data.summary import summary_rows
 from kseqrec.options import as_flags
 from kseqrec.report.trials import settings_text
 
+CUT_SHORT = {
+    "interrupt": "Ctrl-C cut training short.",
+    "time_limit": "The time limit cut training short.",
+}
 _BLUE = "#2563eb"
 
 
@@ -31,7 +35,7 @@ def render(report: dict[str, Any]) -> str:
         if (points := {row["epoch"]: row[name] for row in report["curve"] if name in row})
     }
     return templates.get_template("page.html").render(
-        report=report, glance=summary_rows(report["data"]), curves=curves
+        report=report, glance=summary_rows(report["data"]), curves=curves, cut_short=CUT_SHORT
     )
 
 

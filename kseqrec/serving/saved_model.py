@@ -45,7 +45,7 @@ def export(
         model: A trained model.
         path: The model's folder. Versions and configs that it already holds are left alone.
         exclude_seen: Whether `serving_default` leaves a history's own items out of its list; by
-            default as `train` chose, or else True.
+            default as `train` chose, or else True. After `predict=` the default is False.
         available: The items in stock. Others are in no answer, but still count as history.
         gate: The newest log. Publish only if the model is not worse than the current version on
             its events that neither has learned from; otherwise raise `ReleaseRefused`.

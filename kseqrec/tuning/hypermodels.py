@@ -112,7 +112,13 @@ class SASRecHyperModel(keras_tuner.HyperModel):
         savers = [callback for callback in callbacks if isinstance(callback, SaveBestEpoch)]
         others = [callback for callback in callbacks if callback not in savers]
         self.last_run = fit_best(
-            model, self.train, self.validation, schedule, self.seen.exclude, others
+            model,
+            self.train,
+            self.validation,
+            schedule,
+            self.seen.exclude,
+            others,
+            Controls.of(model),
         )
         figures = {f"val_{name}": value for name, value in self.last_run["validation"].items()}
         # The model that was scored exists only now, with its best epoch restored.
@@ -184,7 +190,7 @@ class S3RecHyperModel(SASRecHyperModel):
         pretraining = self.settings(hp).get("pretraining", {})
         file = self.cache / f"pretrained-{digest_of(design, pretraining)}.npz"
         if not file.exists():
-            weights = pretrain(self.train, self.schedule, design, Controls(), **pretraining)
+            weights = pretrain(self.train, self.schedule, design, Controls.of(model), **pretraining)
             with writing(file) as draft:
                 np.savez(draft, *weights)
         with np.load(file, allow_pickle=False) as saved:

@@ -20,10 +20,11 @@ from kseqrec.models import Task
 from kseqrec.report.trials import settings_text, write_trials
 from kseqrec.tuning.hypermodels import HYPERMODELS, SASRecHyperModel
 from kseqrec.tuning.trial import load_trial, run_trial
+from kseqrec.workflows.checkpoints import remove_from
 from kseqrec.workflows.controls import Controls
 from kseqrec.workflows.digests import digest_of
 from kseqrec.workflows.finishing import finish
-from kseqrec.workflows.folder import check_folder, save
+from kseqrec.workflows.folder import check_start, save
 from kseqrec.workflows.methods import DEFAULT, check_name
 from kseqrec.workflows.training import as_split, check_data
 
@@ -68,7 +69,7 @@ def tune(
         raise ValueError(
             "Keras Tuner cannot reopen a folder with *, ? or [ in its name. Avoid those."
         )
-    check_folder(folder := Path(out), overwrite)
+    check_start(folder := Path(out), overwrite, resume=False)
     parts = as_split(data, split)
     kind = model if isinstance(model, type) else HYPERMODELS[model or DEFAULT]
     hypermodel = kind(parts, epochs, exclude_seen, seed, objective)
@@ -104,6 +105,7 @@ def tune(
     schedule = replace(hypermodel.schedule, **run["optimizer"])
     result = finish(best, parts, schedule, run, hypermodel.seen, refit, Controls())
     save(result, folder, overwrite)
+    remove_from(folder)  # Or resuming an older `train` would replace this model.
     return result
 
 

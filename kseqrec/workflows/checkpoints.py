@@ -9,7 +9,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -92,14 +92,9 @@ class Checkpoints:
         self._next_write = started + _REST * (time.monotonic() - started)
 
     def remove(self) -> None:
-        """Delete the files, with any drafts that a killed run has left."""
+        """Delete the files."""
         if self._is_chief:
-            for draft in self._folder.glob(".writing-*"):
-                shutil.rmtree(draft)
-            for file in files_in(self._folder.parent):
-                file.unlink()
-            if self._folder.is_dir() and not any(self._folder.iterdir()):
-                self._folder.rmdir()
+            remove_from(self._folder.parent)
 
     def _file(self, phase: str) -> Path:
         return self._folder / f"{phase.lower()}.kseqrec.npz"
@@ -119,6 +114,16 @@ class Checkpoints:
 def files_in(out: Path) -> list[Path]:
     """Return the checkpoints in a run's folder."""
     return sorted((out / FOLDER).glob("*.kseqrec.npz"))
+
+
+def remove_from(out: Path) -> None:
+    """Delete a run's checkpoints, with any drafts that a kill has left among them."""
+    for draft in (out / FOLDER).glob(".writing-*"):
+        shutil.rmtree(draft)
+    for file in files_in(out):
+        file.unlink()
+    with suppress(OSError):  # It is not there, or holds something of the user's.
+        (out / FOLDER).rmdir()
 
 
 def _state_of(model: keras.Model) -> list[Any]:

@@ -8,16 +8,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import keras
 
 from kseqrec import replicas
 from kseqrec.models import Task
 from kseqrec.models.optimizer import warm_cosine
-from kseqrec.options import TimeLimit
+from kseqrec.time_limit import TimeLimit
 from kseqrec.workflows.checkpoints import Checkpoints, Position
 
-BY_CTRL_C, BY_TIME_LIMIT = "by Ctrl-C", "by the time limit"  # A report's `cut_short`.
+BY_CTRL_C, BY_TIME_LIMIT = "interrupt", "time_limit"  # A report's `cut_short`.
 
 _STEPS_BETWEEN_LOOKS = 5
 
@@ -28,12 +29,13 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped `train`.
 
     Attributes:
-        model: The best model so far, tested but not refitted. It is also in `out`, if there is one.
+        model: The best model so far, tested but not refitted.
+        folder: Where it is saved, if the run has an `out`.
     """
 
-    def __init__(self, model: Task) -> None:
+    def __init__(self, model: Task, folder: Path | None) -> None:
         super().__init__("The best model so far is this error's `model`.")
-        self.model = model
+        self.model, self.folder = model, folder
 
 
 @dataclass
@@ -55,6 +57,11 @@ class Controls:
     has_model: bool = False
     is_interrupted: bool = False
     start_up: float = 0.0
+
+    @classmethod
+    def of(cls, model: Task) -> "Controls":
+        """Return the defaults for a model that exists, under any strategy that it was made in."""
+        return cls(model.distribute_strategy.scope) if replicas.count_of(model) > 1 else cls()
 
     @contextmanager
     def catching_ctrl_c(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
-from kseqrec.options import TimeLimit
+from kseqrec.time_limit import TimeLimit
 from kseqrec.workflows.hardware import gains_from_mixed_precision
 
 _SPARSE, _DENSE = 50, 150  # How many events the item of a typical event has.
@@ -98,10 +98,10 @@ def uses_xla(log: EventLog, schedule: Schedule) -> bool:
 def validation_size(catalog: Catalog, limit: TimeLimit) -> int:
     """Return how many targets to validate on: 10,000, or fewer where each costs much."""
     usual = int(np.clip(_VALIDATION_SCORES // len(catalog), *_VALIDATION_TARGETS))
-    return min(usual, affordable_targets(catalog, limit))
+    return min(usual, targets_in_time(catalog, limit))
 
 
-def affordable_targets(catalog: Catalog, limit: TimeLimit) -> int:
+def targets_in_time(catalog: Catalog, limit: TimeLimit) -> int:
     """Return how many targets a time limit has room for. No clock decides, so a resume agrees."""
     scores = limit.seconds * _SCORES_A_SECOND
     return int(np.clip(scores / (len(catalog) + _ENCODING_COST), 300, 10**9))

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
+import keras
 import numpy as np
 
 from kseqrec.data import EventLog
@@ -27,7 +29,11 @@ def identity_of(choices: Mapping[str, object]) -> dict[str, str]:
 def _plain(part: Any) -> object:
     if isinstance(part, EventLog):
         described = part.catalog.to_json(), part.catalog.vectors
-        return part.item_ids, part.offsets, part.times, part.is_target, described
+        return part.item_ids, part.offsets, part.times, part.is_taken, described
     if isinstance(part, np.ndarray):
         return hashlib.sha256(part.tobytes()).hexdigest()
-    return {**part.get_config(), "name": None} if hasattr(part, "get_config") else repr(part)
+    if isinstance(part, keras.Layer):
+        # Names and the marks of shared layers differ from process to process.
+        config = re.sub(r'"(name|shared_object_id)": [^,}]*', "", json.dumps(part.get_config()))
+        return config, part.get_weights()
+    return part.get_config() if hasattr(part, "get_config") else repr(part)

@@ -16,7 +16,7 @@ from kseqrec.models.record import TrainingRecord
 from kseqrec.options import ReadOptions
 from kseqrec.report import assess, describe_training
 from kseqrec.workflows.controls import BY_CTRL_C, BY_TIME_LIMIT, Controls
-from kseqrec.workflows.defaults import Schedule, affordable_targets
+from kseqrec.workflows.defaults import Schedule, targets_in_time
 from kseqrec.workflows.fitting import Phase
 from kseqrec.workflows.hardware import set_precision
 from kseqrec.workflows.validating import Run
@@ -49,40 +49,42 @@ def finish(
         controls: The run's. Ctrl-C or too little time leaves the refit out.
         earlier: The record of the model that it started from.
     """
-    log = split.log
+    log, cut_short = split.log, run["cut_short"]
+    tested = _copy(task, log, schedule)
+    report = assess(tested, split, seen, targets_in_time(log.catalog, controls.limit)) | run
+    started = time.monotonic()
+    learned = log.keep_events(split.parts != TEST)
+    tested.record = record = _record(learned, earlier, report | describe_training(tested, False))
+    del learned
 
-    def copy() -> Method:
-        result = carry_over(task, log.catalog)
-        if schedule.mixed_precision:
-            set_precision(result, "float32")  # It may be served on a CPU.
-        return result
-
-    def record(learned: EventLog, is_refitted: bool, cut_short: str | None) -> TrainingRecord:
-        content = report | describe_training(result, is_refitted) | {"cut_short": cut_short}
-        return _record(learned, earlier, content)
-
-    max_targets = affordable_targets(log.catalog, controls.limit)
-    report = assess(result := copy(), split, seen, max_targets) | run
-    started, cut_short = time.monotonic(), run["cut_short"]
-    result.record = as_tested = record(log.keep_events(split.parts != TEST), False, cut_short)
     if refit and len(split.train) < len(log):
-        tested = result.to_bytes()
+        tested_file = tested.to_bytes()
         # Ending takes a copy, a record and a file of twice this size.
         seconds = controls.limit.left - 4 * (time.monotonic() - started) - _REPORT_SECONDS
-        goes_on = seconds > controls.start_up and not controls.is_interrupted
-        if replicas.from_chief(task, goes_on):
+        has_time = seconds > controls.start_up
+        if not replicas.from_chief(task, has_time and not controls.is_interrupted):
+            cut_short = BY_TIME_LIMIT
+        else:
             logger.info("Now the model learns from all events, the held-out ones too.")
             schedule = replace(schedule, epochs=math.ceil(run["kept_epoch"] * _REFIT_SHARE))
-            if Phase("Refit", task, log, schedule, controls, seconds).run().was_hurried:
-                cut_short = BY_TIME_LIMIT
+            position = Phase("Refit", task, log, schedule, controls, seconds).run()
             if not controls.is_interrupted:
-                result = copy()
-                result.record = replace(record(log, True, cut_short), tested=tested)
+                del tested, record
+                report["cut_short"] = BY_TIME_LIMIT if position.was_hurried else cut_short
+                result = _copy(task, log, schedule)
+                record = _record(log, earlier, report | describe_training(result, True))
+                result.record = replace(record, tested=tested_file)
                 return result
-        as_tested.report["cut_short"] = BY_TIME_LIMIT
-    if controls.is_interrupted:
-        as_tested.report["cut_short"] = BY_CTRL_C
-    return result
+    cut_short = BY_CTRL_C if controls.is_interrupted else cut_short
+    tested.record = replace(record, report=record.report | {"cut_short": cut_short})
+    return tested
+
+
+def _copy(task: Method, log: EventLog, schedule: Schedule) -> Method:
+    copy = carry_over(task, log.catalog)
+    if schedule.mixed_precision:
+        set_precision(copy, "float32")  # It may be served on a CPU.
+    return copy
 
 
 def _record(

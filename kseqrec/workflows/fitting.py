@@ -92,7 +92,7 @@ class Phase:
             model.fit(batches, callbacks=callbacks, verbose=0, **rounds)
         # `fit` counts targets, which leaves out what users take first.
         model.backbone.popularity.assign(np.pad(self._log.item_counts, (FIRST_ITEM_ID, 0)))
-        model.optimizer = model.train_function = None  # They hold as much memory as the model.
+        model.compile(optimizer=None)  # The optimiser holds as much memory as the model.
         return position
 
     def _compile(self) -> None:

@@ -1,6 +1,7 @@
 """A model's folder: model.keras, report.json and report.html."""
 
 import json
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -33,19 +34,19 @@ def check_start(folder: Path, overwrite: bool, resume: bool) -> None:
     """Likewise for a run, which may find the checkpoint of an unfinished one."""
     if (is_unfinished := bool(files_in(folder))) and not (resume or overwrite):
         raise FileExistsError(
-            f"{folder} holds an unfinished run. Go on with `resume=True`, or start anew with "
-            "`overwrite=True`."
+            f"{folder} holds an unfinished run of `train`. Go on with `resume=True`, or start "
+            "anew with `overwrite=True`."
         )
     check_folder(folder, overwrite or is_unfinished or resume)
 
 
-def finished_run(folder: Path, identity: str, overwrite: bool) -> Task | None:
+def finished_run(folder: Path, run_id: str, overwrite: bool) -> Task | None:
     """Return the model in the folder, if it is from the run that is to be resumed."""
     if files_in(folder):
         return None
     if (folder / MODEL_FILE).is_file():
         model: Task = load(folder)
-        if (record := record_of(model)) is not None and record.report.get("run") == identity:
+        if (record := record_of(model)) is not None and record.report.get("run_id") == run_id:
             return None if record.report["cut_short"] == BY_CTRL_C else model
         if not overwrite:
             raise FileExistsError(
@@ -54,6 +55,16 @@ def finished_run(folder: Path, identity: str, overwrite: bool) -> Task | None:
             )
     check_folder(folder, overwrite)
     return None
+
+
+def folder_for_unfinished(folder: Path) -> Path:
+    """Return where the model of an interrupted run goes. It takes no finished model's place."""
+    if not (folder / MODEL_FILE).exists():
+        return folder
+    with suppress(OSError, ValueError, KeyError):
+        if json.loads((folder / "report.json").read_text())["cut_short"] == BY_CTRL_C:
+            return folder
+    return folder / "unfinished"
 
 
 def save(model: Task, folder: str | PathLike[str], overwrite: bool = False) -> None:

@@ -22,6 +22,19 @@ def default_strategy() -> tf.distribute.Strategy:
     return _strategy_for(os.environ.get("TF_CONFIG"))
 
 
+def require_agreement(strategy: tf.distribute.Strategy, digest: str) -> None:
+    """Raise on all workers, unless all have this digest of their job. They would hang otherwise."""
+    if strategy.num_replicas_in_sync == 1:
+        return
+    number = tf.constant(int(digest[:12], 16), tf.int64)
+    numbers = strategy.experimental_distribute_values_from_function(lambda _: number)
+    if strategy.reduce("SUM", numbers, axis=None) != number * strategy.num_replicas_in_sync:
+        raise ValueError(
+            "The workers differ in their data, their settings or what they find in `out=`. Give "
+            "all the same command, the same files and one shared folder."
+        )
+
+
 def gains_from_mixed_precision() -> bool:
     """Return whether all GPUs compute in bfloat16. On a CPU, converting eats up the gain."""
     cards = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))

@@ -56,7 +56,7 @@ def pretrain(
     epochs = math.ceil(main.epochs * _PRETRAINING_SHARE)
     hardware = {"batch_size": main.batch_size, "mixed_precision": main.mixed_precision}
     schedule = Schedule.of(log, epochs, main.seed, **hardware)
-    log, seconds = replace(log, is_target=None), controls.limit.left * _PRETRAINING_TIME_SHARE
+    log, seconds = replace(log, is_taken=None), controls.limit.left * _PRETRAINING_TIME_SHARE
     Phase("Pre-training", pretrainer, log, schedule, controls, seconds).run()
     return list(backbone.get_weights())
 

@@ -14,15 +14,15 @@ import tensorflow as tf
 from kseqrec.data import EventLog, Split, choose_split, seen_choice
 from kseqrec.models import Task, carry_over
 from kseqrec.models.method import Method
-from kseqrec.options import TimeLimit
-from kseqrec.workflows.checkpoints import Checkpoints
+from kseqrec.time_limit import TimeLimit
+from kseqrec.workflows.checkpoints import Checkpoints, files_in
 from kseqrec.workflows.continuation import Start, open_earlier, split_after
 from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
 from kseqrec.workflows.defaults import Schedule, epochs_for, items_to_train
 from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import finish
-from kseqrec.workflows.folder import check_start, finished_run, save
-from kseqrec.workflows.hardware import default_strategy
+from kseqrec.workflows.folder import check_start, finished_run, folder_for_unfinished, save
+from kseqrec.workflows.hardware import default_strategy, require_agreement
 from kseqrec.workflows.methods import DEFAULT, METHODS, check_name, create, pretrain
 from kseqrec.workflows.validating import fit_best
 
@@ -80,10 +80,10 @@ def train(
     check_data(data, epochs, split)
     check_name(model)
     is_chief = strategy.extended.should_checkpoint
-    if out is None and resume:
+    if (folder := None if out is None else Path(out)) is None and resume:
         raise ValueError("`resume=True` needs the run's folder in `out=`.")
-    if out is not None and is_chief:
-        check_start(Path(out), overwrite, resume)
+    if folder and is_chief:
+        check_start(folder, overwrite, resume)
     training = {name: settings.pop(name) for name in Schedule.SETTINGS if name in settings}
     earlier, record = (None, None) if start_from is None else open_earlier(start_from)
     if earlier is None or record is None:
@@ -96,23 +96,25 @@ def train(
     schedule = Schedule.of(parts.train, epochs, seed, **training)
     seen = seen_choice(parts.train, exclude_seen, None if record is None else record.exclude_seen)
 
-    controls, run_name = Controls(strategy.scope, limit=limit), None
-    if out is not None:
-        choices = {
-            "data": digest_of(parts.log, parts.parts),
-            "model": model or DEFAULT if record is None else digest_of(record.report),
-            **vars(schedule),
-            **settings,
-            "refit": refit,
-            "exclude_seen": seen.exclude,
-            "max_time": limit.seconds,
-            "replicas": strategy.num_replicas_in_sync,
-        }
-        run_name = digest_of(identity := identity_of(choices))
-        if resume and (finished := finished_run(Path(out), run_name, overwrite)) is not None:
-            logger.info("This run has finished already.")
-            return finished
-        controls.checkpoints = Checkpoints(Path(out), identity, is_chief, resume)
+    choices = {
+        "data": digest_of(parts.log, parts.parts),
+        "model": model or DEFAULT if record is None else digest_of(record.report),
+        **vars(schedule),
+        **settings,
+        "refit": refit,
+        "exclude_seen": seen.exclude,
+        "max_time": limit.seconds,
+        "replicas": strategy.num_replicas_in_sync,
+    }
+    run_id = digest_of(identity := identity_of(choices))
+    finished = finished_run(folder, run_id, overwrite) if folder and resume else None
+    found = finished is None, len(files_in(folder)) if folder and resume else 0
+    require_agreement(strategy, digest_of(run_id, found))
+    if finished is not None:
+        logger.info("This run has finished already.")
+        return finished
+    checkpoints = Checkpoints(folder, identity, is_chief, resume) if folder else None
+    controls = Controls(strategy.scope, checkpoints, limit)
     logger.info("%s\n%s", parts.description, seen.reason)
 
     with controls.catching_ctrl_c():
@@ -122,16 +124,18 @@ def train(
             task, events, parts.validation, schedule, seen.exclude, callbacks, controls, seconds
         )
         del events
-        result = finish(
-            task, parts, schedule, run | {"run": run_name}, seen, refit, controls, record
-        )
+        run["run_id"] = run_id
+        result = finish(task, parts, schedule, run, seen, refit, controls, record)
         del task
-        if out is not None and is_chief:
-            save(result, out, overwrite=True)
-    if result.record is not None and result.record.report["cut_short"] == BY_CTRL_C:
-        raise Interrupted(result)
-    if controls.checkpoints is not None:
-        controls.checkpoints.remove()
+        was_interrupted = result.record and result.record.report["cut_short"] == BY_CTRL_C
+        if folder and was_interrupted:
+            folder = folder_for_unfinished(folder)
+        if folder and is_chief:
+            save(result, folder, overwrite=True)
+    if was_interrupted:
+        raise Interrupted(result, folder)
+    if checkpoints:
+        checkpoints.remove()
     if limit.left < 0:
         warnings.warn(
             f"The run took {-limit.left:.0f} s more than `max_time=`. Reading, counting, "

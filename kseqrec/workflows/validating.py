@@ -60,6 +60,6 @@ def fit_best(
         "optimizer": schedule.optimizer,
         "validation": figures,
         "curve": position.curve,
-        "kept_epoch": phase.epochs_in(stopping.best_epoch if stopping else len(position.curve)),
+        "kept_epoch": phase.epochs_in((stopping and stopping.best_epoch) or len(position.curve)),
         "cut_short": BY_TIME_LIMIT if position.was_hurried else None,
     }

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from kseqrec import read_events
+from kseqrec.data import summarize
 
 ROWS = [
     ("u", "a", "2024-01-01", "view"),
@@ -73,3 +74,10 @@ def test_empty_users_stop_the_run_and_a_busy_real_one_does_not():
         read_events(crowd(" ", 30))
     assert len(read_events(crowd("ann", 300))) == 350
     assert len(read_events(crowd("0", 20))) == 70
+
+
+def test_a_dropped_user_is_not_named_in_the_summary_that_reaches_the_report():
+    events = pd.DataFrame({"user": ["ann@example.org", "u"], "item": "a", "time": [1, 2]})
+    summary = summarize(read_events(events, drop_users="ann@example.org"))
+    assert list(summary["removed"].values()) == [1]
+    assert "ann" not in str(summary)

@@ -31,13 +31,13 @@ def model():
 @pytest.mark.parametrize(
     ("term", "expected"),
     [
-        ("followers of the last", {"b": 0.707, "c": 0.354}),
-        ("followers of earlier ones", {"b": 0.707 / 4, "c": 0.354 / 4 + 0.5 / 3, "f": 0.658 / 2}),
-        ("precursors of earlier ones", {"a": 0.707 / 3}),
-        ("relatives of the last", {"e": 0.11}),
-        ("own item", {"a": 1, "b": 1, "d": 1}),
-        ("own item's weight", {"a": np.log(1 + 1 / 2), "b": np.log(3**-0.5), "d": np.log(2**-0.5)}),
-        ("the last again", {"a": 1}),
+        ("followers_of_last", {"b": 0.707, "c": 0.354}),
+        ("followers_of_earlier", {"b": 0.707 / 4, "c": 0.354 / 4 + 0.5 / 3, "f": 0.658 / 2}),
+        ("precursors_of_earlier", {"a": 0.707 / 3}),
+        ("relatives_of_last", {"e": 0.11}),
+        ("own_item", {"a": 1, "b": 1, "d": 1}),
+        ("own_item_recency", {"a": np.log(1 + 1 / 2), "b": np.log(3**-0.5), "d": np.log(2**-0.5)}),
+        ("last_again", {"a": 1}),
         ("popularity", {**dict.fromkeys("abcd", np.log(3)), "f": np.log(2)}),
     ],
 )
@@ -98,7 +98,7 @@ def test_where_people_repeat_the_blend_learns_whom_and_beats_their_own_items():
     }
     split = EventLog.from_histories(histories).leave_last(3)
     fit_blend(model := counts_alone(split.train), split.validation, exclude_seen=False)
-    assert model.blend["the last again"] < -1
+    assert model.blend["last_again"] < -1
     ours, rule = (
         kseqrec.evaluate(one, split.test, exclude_seen=False)["ndcg@10"]
         for one in (model, OwnItems(split.train))

@@ -108,6 +108,10 @@ common.LARGE_TABLE = 20  # The items' table is then updated row by row.
 checkpoints._REST = 0
 with mock.patch("os.fsync", wraps=os.fsync) as published:
     if "TF_CONFIG" in os.environ:
+        try:
+            train(seed=int(strategy.extended.should_checkpoint))
+        except ValueError as error:
+            found["refusal"] = str(error)
         with contextlib.suppress(SystemError):
             train(callbacks=[Crash()])
         strategy.reduce("SUM", strategy.run(lambda: tf.ones(())), None)  # The chief has written.

@@ -57,6 +57,7 @@ def test_two_give_one_devices_losses_and_gradient_but_draw_other_numbers(setup, 
 def test_workers_agree_resume_together_and_train_as_replicas_do(workers, replicas, folder):
     chief, other = (found["trained"] for found in workers)
     assert chief == other
+    assert all("The workers differ" in found["refusal"] for found in workers)  # In their seeds.
     # The workers' run crashed after its first epoch, and the replicas' did not.
     for resumed, unbroken in zip(chief["curve"], replicas[0]["trained"]["curve"], strict=True):
         assert resumed == pytest.approx(unbroken, rel=1e-4)

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 
 import kseqrec
-from kseqrec import options
+from kseqrec import time_limit
 from kseqrec.models import Diverged
 from kseqrec.workflows import Interrupted, checkpoints, controls, fitting
+from kseqrec.workflows.digests import digest_of
 from kseqrec.workflows.methods import METHODS
 from tests.helpers import cli
 
@@ -139,11 +140,39 @@ def test_ctrl_c_keeps_the_best_model_so_far_and_the_run_can_still_be_finished(tm
         signal.signal(signal.SIGINT, before)
     assert_same(stop.value.model, kseqrec.load(tmp_path / "run"))
     report = stop.value.model.record.report
-    assert (report["cut_short"], report["refit"]) == ("by Ctrl-C", False)
+    assert (report["cut_short"], report["refit"]) == ("interrupt", False)
     best = max(report["curve"], key=lambda row: row["val_ndcg@10"])
     assert report["kept_epoch"] == best["epoch"] < 4
     finished = train(tmp_path / "run", refit=True, resume=True)
     assert_same(finished, train(tmp_path / "unbroken", refit=True))
+
+
+def test_ctrl_c_leaves_a_finished_model_alone(tmp_path):
+    finished, before = (
+        train(tmp_path, epochs=1),
+        signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    ctrl_c = at_step(1, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(Interrupted) as stop:
+        train(tmp_path, epochs=1, seed=1, overwrite=True, callbacks=[ctrl_c])
+    signal.signal(signal.SIGINT, before)
+    assert_same(finished, kseqrec.load(tmp_path))
+    assert_same(stop.value.model, kseqrec.load(tmp_path / "unfinished"))
+
+
+def test_a_users_callback_may_stop_training_before_its_first_validation():
+    stop = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: setattr(stop.model, "stop_training", True)
+    )
+    report = train(None, epochs=40, refit=True, callbacks=[stop]).record.report
+    assert (report["kept_epoch"], report["refit"]) == (1, True)
+
+
+def test_a_backbone_is_known_again_by_its_design_and_its_weights():
+    first, second = (kseqrec.models.Backbone.create(LOG.catalog, hidden_dim=8) for _ in range(2))
+    assert digest_of(first) != digest_of(second)
+    second.set_weights(first.get_weights())
+    assert digest_of(first) == digest_of(second)
 
 
 def test_a_time_limit_shrinks_the_schedule_and_covers_the_refit(tmp_path, monkeypatch):
@@ -160,13 +189,13 @@ def test_a_time_limit_shrinks_the_schedule_and_covers_the_refit(tmp_path, monkey
         rates.append(float(model.optimizer.learning_rate))
         return step(model, data)
 
-    for module in (options, controls, fitting, kseqrec.workflows.finishing):
+    for module in (time_limit, controls, fitting, kseqrec.workflows.finishing):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(kseqrec.models.Task, "train_step", slow_step)
-    limit = options.TimeLimit(50, started=0)
+    limit = time_limit.TimeLimit(50, started=0)
     report = train(None, epochs=1000, refit=True, max_time=limit).record.report
     assert 25 < clock.now <= 50
-    assert (report["cut_short"], report["refit"]) == ("by the time limit", True)
+    assert (report["cut_short"], report["refit"]) == ("time_limit", True)
     main = rates[: 2 * len(report["curve"]) - 1]
     assert main[-1] < max(main) / 10
 
