@@ -36,6 +36,7 @@ def with_xla(monkeypatch):
 @pytest.fixture(autouse=True)
 def _seed():
     keras.utils.set_random_seed(0)
+    gc.freeze()  # `train` collects, and would walk all that earlier tests have left.
 
 
 @pytest.fixture

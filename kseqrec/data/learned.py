@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from kseqrec.data.sorting import count_earlier
 Keys = NDArray[np.integer]  # Unsigned, of 64 bits.
 
 _TIME_BITS = 20
+_BLOCK = 2**20
 _ZONES = 14 * 3_600_000  # No time zone is further ahead of UTC, in milliseconds.
 
 
@@ -23,7 +24,7 @@ class LearnedEvents:
 
     Attributes:
         keys: Those hashes, sorted.
-        latest: The last event's time, as `_times_of` gives it; None for a log without times.
+        latest: The last event's time, as `_numbers` gives it; None for a log without times.
     """
 
     keys: Keys
@@ -32,8 +33,8 @@ class LearnedEvents:
     @classmethod
     def of(cls, log: EventLog) -> Self:
         """Record all of a log's events."""
-        times = _times_of(log)
-        return cls(np.sort(_keys_of(log)), None if times is None else float(times.max()))
+        (keys := _keys_of(log)).sort()
+        return cls(keys, None if log.times is None else float(_numbers(log.times.max())))
 
     def union(self, other: Self) -> Self:
         """Record the events of both. One that both have counts once."""
@@ -69,21 +70,25 @@ def _matches(keys: Keys, recorded: Keys) -> NDArray[np.bool_]:
 
 
 def _times_of(log: EventLog) -> NDArray[np.float64] | None:
+    return None if log.times is None else _numbers(log.times)
+
+
+def _numbers(times: Any) -> Any:
     """Return numbers that do not depend on a date's unit: its milliseconds."""
-    if log.times is None:
-        return None
-    if log.has_dates:
+    if times.dtype.kind == "M":
         # Rounded, since seconds held as floats are a hair off.
-        return np.round(log.times.astype("datetime64[us]").astype(np.int64) / 1000)
-    return log.times.astype(np.float64)
+        return np.round(times.astype("datetime64[us]").astype(np.int64) / 1000)
+    return times.astype(np.float64)
 
 
 def _keys_of(log: EventLog) -> Keys:
-    users = _hashes(log.users, b"user")[log.owners]
+    keys = np.repeat(_hashes(log.users, b"user"), log.lengths)
     items = _hashes(log.catalog.decode(np.arange(log.catalog.num_tokens, dtype=np.int32)), b"item")
-    keys = (users ^ items[log.item_ids]) << _TIME_BITS
-    if (times := _times_of(log)) is not None:
-        keys |= (times.view(np.uint64) * 0x9E3779B97F4A7C15) >> (64 - _TIME_BITS)
+    for block in (slice(start, start + _BLOCK) for start in range(0, len(log), _BLOCK)):
+        keys[block] = (keys[block] ^ items[log.item_ids[block]]) << _TIME_BITS
+        if log.times is not None:
+            bits = _numbers(log.times[block]).view(np.uint64)
+            keys[block] |= (bits * 0x9E3779B97F4A7C15) >> (64 - _TIME_BITS)
     return keys
 
 

@@ -13,7 +13,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data.links import labels_of, relatives
 from kseqrec.data.ragged import offsets_of
 from kseqrec.layers import DomainWeights, HierarchicalPredictor, ItemEmbedding, MIMHead
-from kseqrec.layers.common import Tensor
+from kseqrec.layers.common import Tensor, look_up
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.cgrec import CGRec
 from kseqrec.models.kseqrec import KSeqRec
@@ -91,7 +91,7 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog, reads_categories: bool) -
         old.vector_dim or (None if earlier.vectors is None else 0),
         dtype=old.dtype_policy,
     )
-    for weight in items.trainable_weights:
+    for weight in (one for one in items.trainable_weights if one is not items.id_vectors):
         weight.assign(ops.zeros_like(weight))  # A new label says nothing until it is learned.
     if items.use_attributes and old.use_attributes:
         tables = old.attribute_vectors, items.attribute_vectors
@@ -103,7 +103,7 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog, reads_categories: bool) -
         _copy_rows(tables[0], [*chain(*earlier.levels)], tables[1], paths)
 
     sources = np.concatenate([np.arange(FIRST_ITEM_ID), earlier.encode(catalog.items)])
-    vectors = ops.convert_to_numpy(old.id_vectors)[sources]
+    vectors = look_up(old.id_vectors, sources)
     is_old, is_new = sources >= FIRST_ITEM_ID, sources == 0
     is_new[:FIRST_ITEM_ID] = False
     if not is_old.any():
@@ -120,6 +120,7 @@ def _carry_items(old: ItemEmbedding, catalog: Catalog, reads_categories: bool) -
             given[has_one] = items.standardize(catalog.vectors[has_one])
         items.given_vectors.assign(given)
     if is_new.any():
+        vectors = ops.convert_to_numpy(vectors).copy()
         vectors[is_new] = _mean_of_relatives(catalog, vectors, is_old, is_new)
     items.id_vectors.assign(vectors)
     return items

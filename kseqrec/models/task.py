@@ -132,10 +132,15 @@ class Task(keras.Model):
         """Return the model that its report describes: itself, or what it was before the refit."""
         if self.record is None or self.record.tested is None:
             return self
+        return self.from_bytes(self.record.tested)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """Open what `to_bytes` gave."""
         with TemporaryDirectory() as folder:
-            Path(folder, MODEL_FILE).write_bytes(self.record.tested)
-            tested: Task = load(folder)
-        return tested
+            Path(folder, MODEL_FILE).write_bytes(content)
+            model: Self = load(folder)
+        return model
 
     def to_bytes(self) -> bytes:
         """Return the content of the model's .keras file."""

@@ -1,5 +1,6 @@
 """From a trained model to the one that is saved: its test, its record, and the refit."""
 
+import gc
 import logging
 import math
 import time
@@ -50,33 +51,34 @@ def finish(
         earlier: The record of the model that it started from.
     """
     log, cut_short = split.log, run["cut_short"]
+    gc.collect()  # What training held is in cycles, and as large as the model.
     tested = _copy(task, log, schedule)
     report = assess(tested, split, seen, targets_in_time(log.catalog, controls.limit)) | run
-    started = time.monotonic()
-    learned = log.keep_events(split.parts != TEST)
-    tested.record = record = _record(learned, earlier, report | describe_training(tested, False))
-    del learned
+    started, content = time.monotonic(), report | describe_training(tested, False)
+    tested.record = _record(log.keep_events(split.parts != TEST), earlier, content)
 
     if refit and len(split.train) < len(log):
         tested_file = tested.to_bytes()
         # Ending takes a copy, a record and a file of twice this size.
         seconds = controls.limit.left - 4 * (time.monotonic() - started) - _REPORT_SECONDS
-        has_time = seconds > controls.start_up
-        if not replicas.from_chief(task, has_time and not controls.is_interrupted):
-            cut_short = BY_TIME_LIMIT
-        else:
+        if replicas.from_chief(task, seconds > controls.start_up and not controls.is_interrupted):
             logger.info("Now the model learns from all events, the held-out ones too.")
+            del tested
+            gc.collect()
             schedule = replace(schedule, epochs=math.ceil(run["kept_epoch"] * _REFIT_SHARE))
-            position = Phase("Refit", task, log, schedule, controls, seconds).run()
+            if Phase("Refit", task, log, schedule, controls, seconds).run().was_hurried:
+                report["cut_short"] = BY_TIME_LIMIT
+            gc.collect()
             if not controls.is_interrupted:
-                del tested, record
-                report["cut_short"] = BY_TIME_LIMIT if position.was_hurried else cut_short
                 result = _copy(task, log, schedule)
                 record = _record(log, earlier, report | describe_training(result, True))
                 result.record = replace(record, tested=tested_file)
                 return result
-    cut_short = BY_CTRL_C if controls.is_interrupted else cut_short
-    tested.record = replace(record, report=record.report | {"cut_short": cut_short})
+            tested = type(task).from_bytes(tested_file)
+        cut_short = BY_TIME_LIMIT
+    assert tested.record is not None
+    content["cut_short"] = BY_CTRL_C if controls.is_interrupted else cut_short
+    tested.record = replace(tested.record, report=content)
     return tested
 
 

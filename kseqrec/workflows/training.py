@@ -1,5 +1,6 @@
 """`train`: from a log to a tested model that knows all of its events."""
 
+import gc
 import logging
 import math
 import warnings
@@ -127,6 +128,7 @@ def train(
         run["run_id"] = run_id
         result = finish(task, parts, schedule, run, seen, refit, controls, record)
         del task
+        gc.collect()  # Saving needs the room.
         was_interrupted = result.record and result.record.report["cut_short"] == BY_CTRL_C
         if folder and was_interrupted:
             folder = folder_for_unfinished(folder)

@@ -147,6 +147,18 @@ def test_ctrl_c_keeps_the_best_model_so_far_and_the_run_can_still_be_finished(tm
     assert_same(finished, train(tmp_path / "unbroken", refit=True))
 
 
+def test_ctrl_c_in_the_refit_keeps_the_model_as_it_was_tested(monkeypatch):
+    def run_until_ctrl_c(phase, *arguments):
+        phase.controls.is_interrupted = phase.name == "Refit"
+        return run(phase, *arguments)
+
+    run, tested = fitting.Phase.run, train(None, epochs=1)
+    monkeypatch.setattr(fitting.Phase, "run", run_until_ctrl_c)
+    with pytest.raises(Interrupted) as stop:
+        train(None, epochs=1, refit=True)
+    assert kseqrec.item_vectors(stop.value.model).equals(kseqrec.item_vectors(tested))
+
+
 def test_ctrl_c_leaves_a_finished_model_alone(tmp_path):
     finished, before = (
         train(tmp_path, epochs=1),
