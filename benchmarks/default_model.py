@@ -12,13 +12,17 @@ import pandas as pd
 
 import kseqrec
 from kseqrec.cli import flags
+from kseqrec.layers import common
 
 
 def main(args: argparse.Namespace) -> None:
+    if args.large_table:
+        common.LARGE_TABLE = args.large_table
     log, rows = flags.read_log(args), []
     for seed in args.seeds:
         started = time.perf_counter()
-        record = kseqrec.train(log, split=args.split, refit=False, seed=seed).record
+        options = {"split": args.split, "mixed_precision": args.mixed_precision}
+        record = kseqrec.train(log, refit=False, seed=seed, **options).record
         assert record is not None
         report, seconds = record.report, time.perf_counter() - started
         print(f"Seed {seed}, {seconds:.0f} s: {report['verdict']['text']}", flush=True)
@@ -35,4 +39,6 @@ if __name__ == "__main__":
     flags.add_reading(parser)
     parser.add_argument("--split", choices=["time", "last"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--mixed-precision", action="store_true")
+    parser.add_argument("--large-table", type=int, help="rows; try a large catalogue's ways on any")
     main(parser.parse_args())

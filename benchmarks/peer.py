@@ -62,13 +62,15 @@ class Sides(ExitStack):
         )
 
 
-def take_turns(sides: Mapping[str, Side], count: int, max_seconds: float = np.inf) -> pd.DataFrame:
-    """Return a row for each side and turn, with what it measured. A slow side stops early."""
+def take_turns(
+    sides: Mapping[str, Side], count: int, patience: Mapping[str, float]
+) -> pd.DataFrame:
+    """Return a row for each side and turn, with what it measured. `patience` is in seconds."""
     for side in sides.values():
         _reply(side)  # Nothing is timed until all have finished loading.
     turns, spent = [], dict.fromkeys(sides, 0.0)
     for turn in range(count):
-        for name in (name for name in sides if spent[name] < max_seconds):
+        for name in (name for name in sides if spent[name] < patience.get(name, np.inf)):
             print(file=sides[name].stdin, flush=True)
             turns.append({"side": name, "turn": turn, **_reply(sides[name])})
             spent[name] += turns[-1]["seconds"]

@@ -48,13 +48,13 @@ def items() -> None:
 
 
 def events() -> None:
-    """`train` for one epoch, with its refit, then `export`, on a million items with attributes."""
-    for size in (2_500_000, 25_000_000):
+    """`train` for one epoch, without the refit, then `export`, on a million items with attributes."""
+    for size in (25_000_000, 2_500_000):
         with tempfile.TemporaryDirectory() as folder:
             run("-c", WRITE, str(size), folder)
             files = f"{folder}/events.csv --items {folder}/items.csv --all-items"
             for command in (
-                f"train {files} --epochs 1 --out {folder}/model",
+                f"train {files} --epochs 1 --no-refit --out {folder}/model",
                 f"export {folder}/model {folder}/served",
             ):
                 seconds, gigabytes = run("-m", "kseqrec", *command.split())

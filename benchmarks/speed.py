@@ -112,7 +112,7 @@ def time_row(row: str, folder: str, length: int, args: argparse.Namespace) -> di
             if reference == "RecTools"
             else start.ours("jobs", folder, *theirs.split()),
         }
-        turns = take_turns(sides, 1 + args.turns, args.patience).set_index("side")
+        turns = take_turns(sides, 1 + args.turns, {"theirs": args.patience}).set_index("side")
     seconds = {side: turns.loc[[side], "seconds"].to_numpy() for side in sides}
     usual = {
         side: np.median(times[1:] if len(times) > 1 else times) for side, times in seconds.items()
@@ -173,9 +173,7 @@ if __name__ == "__main__":
     add("--logs", nargs="+", default=list(SIMULATED), help="files, or of: %(default)s")
     add("--rows", nargs="+", help=f"how their names start, of: {'; '.join(ROWS)}")
     add("--turns", type=int, default=3, help="after the first")
-    add(
-        "--patience", type=float, default=120, help="seconds after which a side takes no more turns"
-    )
+    add("--patience", type=float, default=120, help="seconds after which a reference stops")
     add("--seed", type=int, default=1, help="another gives fresh simulated logs")
     add_peer_flag(parser)
     main(parser.parse_args())

@@ -26,7 +26,7 @@ def peer_curve(split: Split, args: argparse.Namespace) -> pd.DataFrame:
         table = {"user": validation.log.users[validation.owners], "item": validation.targets}
         pd.DataFrame(table).to_csv(targets := Path(scratch, "targets.csv"), index=False)
         peer = start.peer("learn_rectools", events, targets, args.peer_loss, 128)
-        turns = take_turns({"RecTools": peer}, 10**6, max_seconds=60 * args.minutes)
+        turns = take_turns({"RecTools": peer}, 10**6, {"RecTools": 60 * args.minutes})
     return turns.assign(seconds=turns["seconds"].cumsum())[["seconds", "ndcg"]]
 
 

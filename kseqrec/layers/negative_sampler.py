@@ -8,7 +8,8 @@ from keras import ops
 
 from kseqrec import replicas
 from kseqrec.catalog import FIRST_ITEM_ID
-from kseqrec.layers.common import LARGE_TABLE, Layer, Tensor
+from kseqrec.layers import common
+from kseqrec.layers.common import Layer, Tensor
 from kseqrec.layers.randomness import draw_below
 
 _POWER = 0.75  # As in word2vec.
@@ -21,19 +22,19 @@ class NegativeSampler(Layer):
     A target's real rivals are mostly popular items, which uniform draws seldom bring. Counting
     targets as they pass needs no look at the data beforehand, and cannot see held-out events.
 
-    Items are counted in at most `max_buckets` buckets, so a step's cost stops growing there. A
-    bucket of several items gives its latest target half of the time, and otherwise any of them.
+    Items are counted in at most `max_buckets` buckets (32,768), so a step's cost stops growing.
+    A bucket of several items gives its latest target half of the time, and otherwise any of them.
 
     A call returns the items' indices, and the log of each one's chance in a single draw.
     """
 
     def __init__(
-        self, num_items: int, num_negatives: int, max_buckets: int = LARGE_TABLE, **kwargs: Any
+        self, num_items: int, num_negatives: int, max_buckets: int | None = None, **kwargs: Any
     ) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.num_items = num_items
         self.num_negatives = num_negatives
-        self.num_buckets = min(num_items, max_buckets)
+        self.num_buckets = min(num_items, max_buckets or common.LARGE_TABLE)
         self.seed_generator = keras.random.SeedGenerator()
         self.counts = self.add_weight((self.num_buckets,), "zeros", trainable=False, name="counts")
         if self.num_buckets < num_items:

@@ -1,6 +1,9 @@
 """Run the ranking path over any number of rows, in level memory."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -42,10 +45,14 @@ def rank(
     best = _room_for(num_rows, k, model.backbone.catalog)
     parts = Pool.of(model).limited_to(pool_ids).parts()
     size = batch_size or block_size(parts[0].table.shape[0])
-    for rows, lists, taken in history_blocks(histories, model, size):
+
+    def fill(block: tuple[Offsets, Lists, Lists]) -> None:
+        rows, lists, taken = block
         seen = (taken,) if exclude_seen else ()
         query = run_traced(_query, model, lists, seen + _lists_of(barred, rows))
         _fill(best, rows, parts, query, _lists_of(allowed, rows))
+
+    _side_by_side(fill, history_blocks(histories, model, size))
     return best
 
 
@@ -53,8 +60,11 @@ def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indice
     """Return the items with the highest cosine to each item, which may be outside the pool."""
     best, whole = _room_for(len(item_ids), k, model.backbone.catalog), Pool.of(model)
     parts = [part.for_cosines() for part in whole.limited_to(pool_ids).parts()]
-    for rows in _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])):
-        _fill(best, rows, parts, similar_items_query(whole, item_ids[rows]))
+
+    def fill(rows: Offsets) -> None:
+        _fill(best, rows, parts, run_traced(similar_items_query, None, whole, item_ids[rows]))
+
+    _side_by_side(fill, _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])))
     return best
 
 
@@ -89,6 +99,20 @@ def _blocks(cells: NDArray[Any], size: int) -> Iterator[Offsets]:
             fits = cells[rows] * np.arange(len(rows)) <= _BLOCK_CELLS
             yield rows[fits]
             report(start := start + int(fits.sum()))
+
+
+def _side_by_side(work: Callable[[Any], None], blocks: Iterator[Any]) -> None:
+    """Work on two blocks at a time, since much of one runs on a single core."""
+    for block in islice(blocks, 1):
+        work(block)  # Alone, since it traces.
+    with ThreadPoolExecutor(2) as threads:
+        waiting: deque[Future[None]] = deque()
+        for block in blocks:
+            waiting.append(threads.submit(work, block))
+            if len(waiting) > 2:
+                waiting.popleft().result()
+        for one in waiting:
+            one.result()
 
 
 def _query(model: Recommender, histories: Lists, barred: tuple[Lists, ...]) -> Query:
