@@ -48,7 +48,7 @@ def items() -> None:
 
 
 def events() -> None:
-    """`train` for one epoch, without the refit, then `export`, on a million items with attributes."""
+    """One epoch of `train`, without the refit, then `export`, on a million items."""
     for size in (25_000_000, 2_500_000):
         with tempfile.TemporaryDirectory() as folder:
             run("-c", WRITE, str(size), folder)

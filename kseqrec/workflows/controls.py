@@ -95,6 +95,9 @@ class Pacer(keras.callbacks.Callback):
         seconds: What the phase may take from now; infinite for no limit.
         steps: The steps that are left, out of all that are planned.
         peak: The schedule's highest learning rate.
+
+    Attributes:
+        pace: How many of the planned steps each real one stands for.
     """
 
     def __init__(
@@ -104,6 +107,7 @@ class Pacer(keras.callbacks.Callback):
         self._controls, self._position, self._steps = controls, position, steps
         self._deadline, self._schedule = time.monotonic() + seconds, warm_cosine(steps.stop, peak)
         self._step, self._first_ended = steps.start, 0.0
+        self.pace = 1.0
 
     def on_train_begin(self, logs: object = None) -> None:
         self._set_rate(self._steps.stop)
@@ -125,5 +129,6 @@ class Pacer(keras.callbacks.Callback):
 
     def _set_rate(self, last: float) -> None:
         if math.isfinite(self._deadline):
-            share = min((self._step + _STEPS_BETWEEN_LOOKS / 2) / last, 1)
-            self.model.optimizer.learning_rate = float(self._schedule(share * self._steps.stop))
+            self.pace = self._steps.stop / last
+            step = (self._step + _STEPS_BETWEEN_LOOKS / 2) * self.pace
+            self.model.optimizer.learning_rate = float(self._schedule(step))

@@ -87,7 +87,11 @@ class Phase:
         if isinstance(model, CGRec) and len(model.catalog.domains) > 1:
             callbacks.append(ShapleyReweighter(self._log, self._batch_size, seed=schedule.seed))
         with job(self.name, steps.stop) as report:
-            callbacks.append(_Recorder(self, position, report, stopping, stopping_state))
+
+            def report_paced(step: int) -> None:
+                report(round(step * pacer.pace))
+
+            callbacks.append(_Recorder(self, position, report_paced, stopping, stopping_state))
             rounds = {"initial_epoch": done, "epochs": last, "steps_per_epoch": self._round_steps}
             model.fit(batches, callbacks=callbacks, verbose=0, **rounds)
         # `fit` counts targets, which leaves out what users take first.
