@@ -99,7 +99,8 @@ class EventTables:
             raise Misfit(
                 f"No header names the item column; the file starts with {start}. If it has no "
                 "header, name its columns in their order, as in `columns=['user', 'item', "
-                "'rating', 'timestamp']`. Otherwise name the item column with `item=`.",
+                "'rating', 'timestamp']`. Otherwise name the item column with `item=`, and "
+                "any others of unusual names with `user=` and `time=`.",
                 "item",
             ) from None
         return table, _columns_by_role(table.columns, options)

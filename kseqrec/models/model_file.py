@@ -10,7 +10,7 @@ import keras
 
 from kseqrec.files import FORMAT_VERSION, check_version
 
-MODEL_FILE = "model.keras"
+MODEL_FILE, CHECKPOINT_FOLDER = "model.keras", "checkpoint"
 _STAMP = "kseqrec.json"
 
 
@@ -28,6 +28,10 @@ def check_stamp(assets: Path | zipfile.Path, file: Path | str) -> None:
 def load(path: str | PathLike[str]) -> keras.Model:
     """Open a folder that `train` wrote, or a `.keras` file. The catalogue is inside it."""
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file() and Path(path, CHECKPOINT_FOLDER).is_dir():
+        raise FileNotFoundError(
+            f"{path} holds an unfinished run. Finish `train` with `resume=True`."
+        )
     if not file.is_file():
         raise FileNotFoundError(f"There is no model at {file}. Name a folder that `train` wrote.")
     try:
@@ -42,7 +46,7 @@ def load(path: str | PathLike[str]) -> keras.Model:
             archive.getinfo("model.weights.h5")
     except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError):
         raise ValueError(
-            f"{file} is not a whole Keras model. Copy it again, or train again."
+            f"{file} is not a whole Keras model. Copy it again, or delete it and train again."
         ) from None
     try:
         return keras.saving.load_model(file, safe_mode=True)

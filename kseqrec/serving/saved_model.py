@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import warnings
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from kseqrec.files import drafts_in, publish
 from kseqrec.models import Task
 from kseqrec.models.divergence import require_finite
 from kseqrec.models.model_file import MODEL_FILE
-from kseqrec.models.record import resolve_exclude_seen
+from kseqrec.models.record import record_of, resolve_exclude_seen
 from kseqrec.ranking.requests import Ids, stock_of
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.serving.check import check_export
@@ -57,6 +58,10 @@ def export(
         raise ValueError(f"{folder} is one version. Name the folder above it, which holds them.")
     if isinstance(model, keras.Model):
         require_finite(model)
+    if (record := record_of(model)) is not None and record.report["cut_short"] == "interrupt":
+        warnings.warn(
+            "Ctrl-C stopped this model's training; `resume=True` finishes it.", stacklevel=2
+        )
     stock = stock_of(available, catalog)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, False)
     if gate is not None and (versions := versions_in(folder)):

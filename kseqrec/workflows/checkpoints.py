@@ -19,8 +19,8 @@ import numpy as np
 
 from kseqrec.callbacks import RankingMetrics
 from kseqrec.files import FORMAT_VERSION, check_version, writing
+from kseqrec.models.model_file import CHECKPOINT_FOLDER
 
-FOLDER = "checkpoint"
 _REST = 20  # A file waits this many times as long as the last took, so writing costs a twentieth.
 
 
@@ -50,7 +50,7 @@ class Checkpoints:
     """
 
     def __init__(self, out: Path, identity: dict[str, str], is_chief: bool, resume: bool) -> None:
-        self._folder, self._identity, self._is_chief = out / FOLDER, identity, is_chief
+        self._folder, self._identity, self._is_chief = out / CHECKPOINT_FOLDER, identity, is_chief
         self._earlier = files_in(out) if resume else []
         self._next_write = 0.0
         for file in self._earlier:
@@ -113,17 +113,17 @@ class Checkpoints:
 
 def files_in(out: Path) -> list[Path]:
     """Return the checkpoints in a run's folder."""
-    return sorted((out / FOLDER).glob("*.kseqrec.npz"))
+    return sorted((out / CHECKPOINT_FOLDER).glob("*.kseqrec.npz"))
 
 
 def remove_from(out: Path) -> None:
     """Delete a run's checkpoints, with any drafts that a kill has left among them."""
-    for draft in (out / FOLDER).glob(".writing-*"):
+    for draft in (out / CHECKPOINT_FOLDER).glob(".writing-*"):
         shutil.rmtree(draft)
     for file in files_in(out):
         file.unlink()
     with suppress(OSError):  # It is not there, or holds something of the user's.
-        (out / FOLDER).rmdir()
+        (out / CHECKPOINT_FOLDER).rmdir()
 
 
 def _state_of(model: keras.Model) -> list[Any]:

@@ -151,10 +151,11 @@ class _Recorder(keras.callbacks.Callback):
         phase, position, controls = self.phase, self.position, self.phase.controls
         figures = {name: float(value) for name, value in (logs or {}).items()}
         position.curve.append({"epoch": (epochs := phase.epochs_in(epoch + 1)), **figures})
+        is_cut = controls.is_interrupted or position.was_hurried
         if (score := figures.get("val_ndcg@10")) is not None:
             logger.info(
-                "Epoch %g of %d: loss %.3f, validation NDCG@10 %.4f",
-                *(epochs, phase.schedule.epochs, figures["loss"], score),
+                "Epoch %g of %d%s: loss %.3f, validation NDCG@10 %.4f",
+                *(epochs, phase.schedule.epochs, ", cut short" * is_cut, figures["loss"], score),
             )
         position.is_over = self.model.stop_training or epoch + 1 == phase.rounds
         # Ctrl-C cuts a round short, which no unbroken run would.

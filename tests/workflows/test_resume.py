@@ -107,6 +107,8 @@ def test_an_unfinished_run_is_neither_lost_nor_mixed_with_another(tmp_path, kill
         train(tmp_path)
     with pytest.raises(FileExistsError, match="unfinished run"):
         train(tmp_path)
+    with pytest.raises(FileNotFoundError, match="unfinished run"):
+        kseqrec.load(tmp_path)
     shorter = LOG.keep_events(np.arange(len(LOG)) > 0)
     for changes, message in [
         ({"log": shorter}, "had other events"),
@@ -157,6 +159,11 @@ def test_ctrl_c_in_the_refit_keeps_the_model_as_it_was_tested(monkeypatch):
     with pytest.raises(Interrupted) as stop:
         train(None, epochs=1, refit=True)
     assert kseqrec.item_vectors(stop.value.model).equals(kseqrec.item_vectors(tested))
+    with (
+        pytest.warns(UserWarning, match="Ctrl-C stopped"),
+        pytest.raises(ValueError, match="stock|available"),
+    ):
+        kseqrec.export(stop.value.model, "unused", available=[])  # Refused, which saves the time.
 
 
 def test_ctrl_c_leaves_a_finished_model_alone(tmp_path):
