@@ -161,7 +161,7 @@ def test_ctrl_c_in_the_refit_keeps_the_model_as_it_was_tested(monkeypatch):
     assert kseqrec.item_vectors(stop.value.model).equals(kseqrec.item_vectors(tested))
     with (
         pytest.warns(UserWarning, match="Ctrl-C stopped"),
-        pytest.raises(ValueError, match="stock|available"),
+        pytest.raises(ValueError, match="available"),
     ):
         kseqrec.export(stop.value.model, "unused", available=[])  # Refused, which saves the time.
 
