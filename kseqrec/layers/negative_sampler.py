@@ -79,8 +79,5 @@ class NegativeSampler(Layer):
         self.counts.assign_add(seen)
         if self.num_buckets < self.num_items:
             members = ops.cast(places // self.num_buckets, "float32")  # Below 0 for padding.
-            self.latest.assign(
-                ops.where(
-                    seen > 0, ops.segment_max(members, buckets, self.num_buckets), self.latest
-                )
-            )
+            newest = ops.segment_max(members, buckets, self.num_buckets)
+            self.latest.assign(ops.where(seen > 0, newest, ops.convert_to_tensor(self.latest)))

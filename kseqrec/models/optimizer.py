@@ -58,7 +58,7 @@ class LazyAdam(keras.optimizers.Adam):
     ) -> Tensor:
         if name == "momentum" and is_large(reference_variable):
             # In its place stands the step at which each row was last used.
-            return self.add_variable(reference_variable.shape[:1], dtype="int64", name="last_step")
+            return self.add_variable(reference_variable.shape[:1], dtype="int", name="last_step")
         return super().add_variable_from_reference(reference_variable, name, initializer)
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
