@@ -1,6 +1,8 @@
 """Which devices train a model, and in which precision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import keras
@@ -33,6 +35,17 @@ def require_agreement(strategy: tf.distribute.Strategy, digest: str) -> None:
             "The workers differ in their data, their settings or what they find in `out=`. Give "
             "all the same command, the same files and one shared folder."
         )
+
+
+@contextmanager
+def naming_lost_workers() -> Iterator[None]:
+    """Say in plain words what TensorFlow's error means when another worker is gone."""
+    try:
+        yield
+    except tf.errors.UnavailableError as error:
+        raise ConnectionError(
+            "Another worker has stopped or cannot be reached. Start all again with `resume=True`."
+        ) from error
 
 
 def gains_from_mixed_precision() -> bool:

@@ -23,7 +23,7 @@ from kseqrec.workflows.defaults import Schedule, epochs_for, items_to_train
 from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import finish
 from kseqrec.workflows.folder import check_start, finished_run, folder_for_unfinished, save
-from kseqrec.workflows.hardware import default_strategy, require_agreement
+from kseqrec.workflows.hardware import default_strategy, naming_lost_workers, require_agreement
 from kseqrec.workflows.methods import DEFAULT, METHODS, check_name, create, pretrain
 from kseqrec.workflows.validating import fit_best
 
@@ -118,7 +118,7 @@ def train(
     controls = Controls(strategy.scope, checkpoints, limit)
     logger.info("%s\n%s", parts.description, seen.reason)
 
-    with controls.catching_ctrl_c():
+    with controls.catching_ctrl_c(), naming_lost_workers():
         task, events = _start(parts, model, earlier, schedule, controls, settings)
         seconds = limit.left * (_TIME_SHARE_BEFORE_REFIT if refit else _TIME_SHARE)
         run = fit_best(

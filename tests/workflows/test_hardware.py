@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import kseqrec
 from kseqrec.batches import check_shares
@@ -54,7 +55,9 @@ def test_two_give_one_devices_losses_and_gradient_but_draw_other_numbers(setup, 
 
 
 @pytest.mark.slow
-def test_workers_agree_resume_together_and_train_as_replicas_do(workers, replicas, folder):
+def test_workers_agree_resume_together_and_train_as_replicas_do(
+    workers, replicas, folder, monkeypatch
+):
     chief, other = (found["trained"] for found in workers)
     assert chief == other
     assert all("The workers differ" in found["refusal"] for found in workers)  # In their seeds.
@@ -63,6 +66,7 @@ def test_workers_agree_resume_together_and_train_as_replicas_do(workers, replica
         assert resumed == pytest.approx(unbroken, rel=1e-4)
     assert chief["curve"][-1]["weight/books"] != 1
     assert [found["written"] for found in workers] == [6, 0]  # Checkpoints, then the results.
+    monkeypatch.setattr(kseqrec.layers.common, "LARGE_TABLE", 20)  # As the workers had it.
     assert kseqrec.load(folder / "run").record.report["test"] == chief["test"]
 
 
@@ -92,6 +96,16 @@ def test_batches_that_do_not_divide_among_the_replicas_are_refused(simulated):
     check_shares(simulated.to_dataset(6), 3)
     with pytest.raises(ValueError, match="batch_size=8"):
         check_shares(simulated.to_dataset(6), 4)
+
+
+@pytest.mark.usefixtures("eagerly")
+def test_a_lost_worker_is_named(simulated, monkeypatch):
+    def reset(*_, **__):
+        raise tf.errors.UnavailableError(None, None, "Connection reset by peer")
+
+    monkeypatch.setattr(kseqrec.models.Task, "fit", reset)
+    with pytest.raises(ConnectionError, match="Another worker has stopped"):
+        kseqrec.train(simulated, **SMALL)
 
 
 def test_a_mistyped_cluster_is_named(monkeypatch, simulated):
