@@ -50,7 +50,7 @@ def test_blocks_change_nothing_and_links_stay_within_a_history_and_its_reach(his
 
 
 def test_only_the_types_to_predict_are_linked_to():
-    log = replace(EventLog.from_histories({1: "abc"}), is_target=np.array([False, False, True]))
+    log = replace(EventLog.from_histories({1: "abc"}), is_taken=np.array([False, False, True]))
     assert {a: list(b) for a, b in by_name(log, links.followers(log, 3)).items()} == {
         "a": ["c"],
         "b": ["c"],
