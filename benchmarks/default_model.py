@@ -1,4 +1,4 @@
-"""Test figures of `kseqrec.train` with its defaults and no refit, beside the three baselines.
+"""Test figures of `kseqrec.train` with its defaults and no refit, beside the baselines.
 
     python -m benchmarks.default_model Beauty.txt --items Beauty_item2attributes.json
 

@@ -1,8 +1,10 @@
 """Checks of plain arguments, which may arrive as NumPy values."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+Seen = bool | Literal["last"]  # Whether to leave out a history's items: all, none, or the last.
 
 
 def plain(value: Any) -> Any:
@@ -20,6 +22,11 @@ def switch(value: object, name: str) -> bool:
     if (value := plain(value)) not in (0, 1, None):
         raise ValueError(f"`{name}=` must be True or False, not {value!r}.")
     return bool(value)
+
+
+def seen_switch(value: object) -> Seen:
+    """Return a value of `exclude_seen=`."""
+    return "last" if plain(value) == "last" else switch(value, "exclude_seen")
 
 
 def whole_number(value: Any, name: str, least: int) -> int:

@@ -9,6 +9,11 @@ A batch is a dictionary of arrays. These have the shape (rows, max_length):
 - `target_times`: for a log with dates, the time of the target event, in microseconds.
 - One entry for each column of the catalogue's schema, with the values of the `item_ids`' events.
 
+If the catalogue `has_visits`, packed rows are as wide as `max_length` visits are on average. An
+event that is not the last of its visit has `VISIT_GOES_ON` added to its segment id, so that visits
+reach every layer that segments do. A `Backbone` then gives each target the state after the visit
+before its own.
+
 `user_ids` is (rows, segments): a number from 1 for the user of each of a row's histories, and 0
 where the row has no more. `catalog_id` is (rows,), and says which catalogue indexed the batch.
 """
@@ -23,6 +28,12 @@ from kseqrec.catalog import Catalog
 MAX_LENGTH = 50
 BATCH_POSITIONS = 1600  # Default positions per batch. More would not fit the CPU's caches.
 ENTRIES = ("item_ids", "segment_ids", "target_ids", "user_ids")
+VISIT_GOES_ON = 2**16
+
+
+def max_segments(max_length: int) -> int:
+    """Return how many histories a row may hold. It bounds the size of per-history tensors."""
+    return (max_length + 2) // 3
 
 
 def catalog_id(catalog: Catalog) -> int:
@@ -41,14 +52,26 @@ def check_catalog(batch: object, catalog: Catalog) -> None:
         )
 
 
-def check_shapes(batch: Mapping[str, Any], max_length: int, may_be_packed: bool) -> None:
+def check_visits(batch: object, max_length: int) -> None:
+    """Refuse a batch of values whose rows hold more visits than the model reads."""
+    if isinstance(batch, Mapping) and {"catalog_id", "segment_ids"} <= batch.keys():
+        segment_ids = np.asarray(batch["segment_ids"])
+        if np.sum((segment_ids > 0) & (segment_ids < VISIT_GOES_ON), axis=1).max() > max_length:
+            raise ValueError(
+                f"The model reads histories of {max_length} visits but the data has longer ones. "
+                f"Use `to_dataset(max_length={max_length})`."
+            )
+
+
+def check_shapes(batch: Mapping[str, Any], max_length: int | None, may_be_packed: bool) -> None:
     """Refuse a batch that `to_dataset` made for another row width or kind of encoder."""
     if "catalog_id" not in batch:
         return
-    if (width := batch["item_ids"].shape[1]) != max_length:
+    if max_length not in (None, width := batch["item_ids"].shape[1]):
         raise ValueError(
             f"The model reads histories of {max_length} events but the data has rows of {width}. "
-            f"Use `to_dataset(max_length={max_length})`."
+            f"Use `to_dataset(max_length={max_length})`. If the log has visits and the backbone "
+            "is your own, add `packed=False`."
         )
     if not may_be_packed and batch["user_ids"].shape[1] > 1:
         raise ValueError(

@@ -38,6 +38,8 @@ class Catalog:
         categories: Each item's categories, coarsest first. Paths may differ in depth, and None
             marks a missing level.
         schema: The extra columns of an event, such as its device, with their labels.
+        has_visits: Whether a model reads a history visit by visit, rather than event by event.
+            `read_events` sets it if at least 2% of events join another in a visit.
 
     Attributes:
         vectors: The vectors from `with_vectors`, of shape (num_tokens, dim), with zeros for an item
@@ -65,6 +67,7 @@ class Catalog:
         domains: Mapping[Any, object] | None = None,
         categories: Mapping[Any, Sequence[object]] | None = None,
         schema: Iterable[Column] = (),
+        has_visits: bool = False,
     ) -> None:
         if not (distinct := set(_texts(items, "`items`"))):
             raise ValueError("A catalogue needs at least one item.")
@@ -84,6 +87,7 @@ class Catalog:
             richest = max(self._attributes, key=lambda item: len(self._attributes[item]))
             limits.ATTRIBUTES.check(len(self._attributes[richest]), f"The item {richest!r}")
         self.schema = tuple(Column(**one) if isinstance(one, dict) else one for one in schema)
+        self.has_visits = has_visits
         self._names: dict[str, str] = self._known(names)
         self.attributes: tuple[str, ...] = tuple(sorted(set().union(*self._attributes.values())))
         given = self._known(domains)
@@ -111,7 +115,7 @@ class Catalog:
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is equal for catalogues that give every item and label the same index."""
-        content = json.dumps([*self.items, *map(vars, self.schema)])
+        content = json.dumps([*self.items, *map(vars, self.schema), *[True] * self.has_visits])
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def column(self, name: str) -> Column:
@@ -121,12 +125,12 @@ class Catalog:
             return column
         raise ValueError(f"The events have no column {name!r}. Read them with `features={name!r}`.")
 
-    def with_schema(self, schema: Schema) -> Self:
-        """Return the same catalogue with these extra event columns."""
-        if schema == self.schema:
+    def with_schema(self, schema: Schema, has_visits: bool) -> Self:
+        """Return the same catalogue for events with these extra columns, in visits or not."""
+        if (schema, has_visits) == (self.schema, self.has_visits):
             return self
         catalog = copy.copy(self)
-        catalog.schema = schema
+        catalog.schema, catalog.has_visits = schema, has_visits
         vars(catalog).pop("fingerprint", None)
         return catalog
 
@@ -266,10 +270,11 @@ class Catalog:
     def completed_by(self, earlier: "Catalog") -> Self:
         """Return this catalogue, with missing item details filled in from an earlier one."""
         own, parts = self._arguments(), earlier._arguments()
-        for part in parts.keys() - {"items", "schema"}:
+        for part in parts.keys() - {"items", "schema", "has_visits"}:
             said = {item: v for item, v in own[part].items() if v and v != NO_DOMAIN}
             own[part] = {**parts[part], **said}
         own["schema"] = merged(earlier.schema, self.schema)
+        own["has_visits"] = earlier.has_visits or self.has_visits
         return self._with_own_vectors(type(self)(**own))
 
     def select(self, items: Iterable[object]) -> Self:
@@ -302,11 +307,11 @@ class Catalog:
 
     def _arguments(self) -> dict[str, Any]:
         parts = ("attributes", "names", "domains", "categories")
-        schema = {"schema": [*map(vars, self.schema)]} if self.schema else {}
+        of_events = {"schema": [*map(vars, self.schema)], "has_visits": self.has_visits}
         return {
             "items": self.items,
             **{part: getattr(self, f"_{part}") for part in parts},
-            **schema,
+            **{name: value for name, value in of_events.items() if value},
         }
 
     def _known(self, by_item: Mapping[Any, Any] | None) -> dict[str, Any]:

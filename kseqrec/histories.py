@@ -6,6 +6,9 @@ import numpy as np
 
 Values = Any  # A NumPy array, or a tensor of any backend.
 
+# Ranking scores from this many of a history's newest events, so its cost stops growing there.
+HORIZON = 2048
+
 
 class Histories(NamedTuple):
     """Several histories that lie end to end, each with its oldest event first.
@@ -14,6 +17,7 @@ class Histories(NamedTuple):
 
     Attributes:
         columns: One value for each event, by column name. "item_ids" is always among them.
+            Neighbours with equal "visit_ids" are one visit. Without that column, each event is.
         lengths: How many events each history has.
 
     Examples:

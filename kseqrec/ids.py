@@ -56,6 +56,17 @@ def as_ids(values: Any, argument: str) -> list[str]:
     return [text for value in elements(values, argument) if (text := as_id(value)) is not None]
 
 
+def as_visits(history: Any) -> list[list[str]]:
+    """Return a history's visits. A container within it is one, and so is each id on its own."""
+    visits = []
+    for part in elements(history, "A history"):
+        if not isinstance(part, str | int) and is_collection(part):
+            visits.append(as_ids(part, "A visit"))
+        elif (text := as_id(part)) is not None:
+            visits.append([text])
+    return visits
+
+
 def elements(values: Any, argument: str) -> Iterable[Any]:
     """Return a container's values. Text is refused, since it would be read letter by letter."""
     if not is_collection(values) or hasattr(values, "columns"):

@@ -11,7 +11,7 @@ from typing import Any
 from kseqrec.arguments import plain, switch, whole_number
 from kseqrec.ids import is_collection, respelled
 
-TIES = ("auto", "file", "reverse", "shuffle")
+TIES = ("auto", "visit", "file", "reverse", "shuffle")
 
 
 def _option(group: str, metavar: str, meaning: str, default: Any = None) -> Any:
@@ -30,6 +30,7 @@ class ReadOptions:
         time: The name of the time column.
         event: The name of the column of event types.
         order: A column of numbers that order a user's events where times are missing or equal.
+        basket: The name of the column of basket ids. A user's events with one id are one visit.
         time_format: The format of ambiguous dates, such as "%d/%m/%Y".
         columns: The column names for a file without a header.
         encoding: The encoding of all text files, or of one, as in "items.csv=cp1252".
@@ -40,8 +41,9 @@ class ReadOptions:
         hierarchy: The columns of an item's categories, coarsest first, or one column of paths.
         item_vectors: A table of precomputed item vectors, such as text or image embeddings.
         predict: The event types to predict. Events of other types are only history.
-        ties: How to order a user's events with equal times: "file", "reverse" or "shuffle". "auto"
-            follows the file's direction, but shuffles ties that are sorted by item id.
+        ties: What a user's events with equal times are. "visit" takes them as one visit, and so
+            does "auto", unless that leaves almost nothing to predict. "file" and "reverse" say that
+            the rows' order is real, and "shuffle" invents one, as some benchmarks do.
         seed: The random seed for shuffling ties.
         keep_types: The only event types to keep.
         where: Conditions that a row must meet, such as "rating >= 4".
@@ -99,7 +101,7 @@ class ReadOptions:
     ties: str = _option(
         "events",
         "|".join(TIES),
-        "the order of a user's events of one time; auto follows the file, unless that is by id",
+        "a user's events of one time are a visit, unless file or reverse gives their real order",
         "auto",
     )
     seed: int = _option("events", "N", "fixes all that is random", 0)
@@ -124,6 +126,7 @@ class ReadOptions:
     features: Sequence[str] | None = _option(
         "layout", "COL,...", "further columns for the model to read, such as a device or a price"
     )
+    basket: str | None = _option("layout", "COL", "ids that join a user's events into one visit")
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -161,6 +164,11 @@ class ReadOptions:
         return [(file.strip(), name.strip()) for file, _, name in parts]
 
     @property
+    def finds_visits(self) -> bool:
+        """Whether events with one basket id, or with equal times, are one visit."""
+        return self.ties in ("auto", "visit")
+
+    @property
     def taxonomy(self) -> list[tuple[str, str]]:
         """The (option, column) pairs for the columns that `domain` and `hierarchy` name."""
         levels = [("hierarchy", name) for name in self.hierarchy or ()]
@@ -191,6 +199,8 @@ def as_flags(message: str) -> str:
             value = ast.literal_eval(argument[2] or "True")
         except (ValueError, SyntaxError):  # Users' own text can look like an argument.
             return argument[0]
+        if name == "exclude-seen" and value is False:
+            return "--include-seen"
         if isinstance(value, bool):
             return f"--{name}" if value else f"--no-{name}"
         text = ",".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -23,3 +23,13 @@ def rows_and_positions(lengths: NDArray[np.integer]) -> tuple[Offsets, Offsets]:
     """
     row_ids = np.repeat(np.arange(len(lengths)), lengths)
     return row_ids, np.arange(len(row_ids)) - offsets_of(lengths)[row_ids]
+
+
+def ranges(starts: Offsets, stops: Offsets) -> Offsets:
+    """Return the numbers from each start up to its stop, concatenated.
+
+    >>> ranges(np.array([7, 2]), np.array([9, 3])).tolist()
+    [7, 8, 2]
+    """
+    row_ids, places = rows_and_positions(stops - starts)
+    return starts[row_ids] + places

@@ -13,7 +13,7 @@ from kseqrec.ids import respelled
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"  # Other text is a missing number.
 # Columns, batch entries and request fields share one name space.
 _RESERVED = re.compile(
-    r"\w+_ids?|(target_)?times|is_positive|self|columns|history|k|exclude_seen|excluded|allowed|domain|category|"
+    r"\w+_ids?|(target_)?times|is_positive|is_reload|self|columns|history|k|exclude_seen|excluded|allowed|domain|category|"
 )
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from kseqrec.arguments import plain, switch, whole_number
+from kseqrec.arguments import Seen, plain, seen_switch, switch, whole_number
 from kseqrec.time_limit import TimeLimit
 
 # The ready-made models: each one's name in settings, and its class in `kseqrec.models`.
@@ -33,6 +33,7 @@ class RunSettings:
         refit: Whether the model is also trained on the held-out events once it is tested.
         exclude_seen: Whether recommendations leave out a user's own items. By default they do if
             users seldom repeat, or as the earlier model does. The choice stays with the model.
+            "last" leaves out only the last visit's. False also makes targets of reloads.
         seed: The random seed for the initial weights, the batches and all other randomness.
         max_time: Seconds for the whole run, or a span such as "15m". Training is shortened to fit.
         learning_rate: The peak of the learning rate's schedule.
@@ -51,7 +52,7 @@ class RunSettings:
     epochs: int | None = None
     split: str | None = None
     refit: bool = True
-    exclude_seen: bool | None = None
+    exclude_seen: Seen | None = None
     seed: int = 0
     max_time: float | str | TimeLimit | None = None
     learning_rate: float | None = None
@@ -89,7 +90,9 @@ class RunSettings:
 def _checked(name: str, value: Any) -> Any:
     if name in ("epochs", "batch_size", "seed"):
         return whole_number(value, name, least=int(name != "seed"))
-    if name in ("refit", "exclude_seen", "mixed_precision"):
+    if name == "exclude_seen":
+        return seen_switch(value)
+    if name in ("refit", "mixed_precision"):
         return switch(value, name)
     if name in ("learning_rate", "weight_decay"):
         is_number = isinstance(value, int | float) and 0 <= value < math.inf

@@ -29,6 +29,7 @@ def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
     add("--events", nargs="+", metavar="FILE", help="a log; default: the demo set")
     add("--out", type=Path, default=Path("saved_models", out), help="default: %(default)s")
     add("--preset", choices=["paper"], help="the paper's architecture, loss and optimiser")
+    flags.add_seen(parser, "left out if under a tenth of training events are repeats")
     flags.add_reading(parser)
     parser.set_defaults(seed=0)
     return parser
@@ -47,21 +48,25 @@ def read_data(args: argparse.Namespace) -> EventLog:
 
 
 class Experiment:
-    """A log in which each user's last event is for testing, and the one before for validation.
+    """A log in which each user's last visit is for testing, and the one before for validation.
 
     With `by_domain`, targets are ranked within their domain. Each domain then needs enough of
-    them, so a log of few users holds out several events of each.
+    them, so a log of few users holds out several visits of each.
     """
 
     def __init__(self, args: argparse.Namespace, by_domain: bool = False) -> None:
         self.args = args
-        self.data = read_data(args)
-        # Ranking reads each target's whole history, hence the second bound.
+        log = read_data(args)
+        self.data = log if args.exclude_seen is False else log.skipping_reloads()
+        # Long histories are slower to rank, hence the second bound.
         count = 1 + min(20_000 // len(self.data.users), 5_000_000 // len(self.data), 49)
         self.split = self.data.leave_last(count if by_domain else 1)
         if not len(self.split.validation):
-            sys.exit("No user has three events: one to train on, one to validate and one to test.")
-        self.exclude_seen, reason = seen_choice(self.split.train)
+            sys.exit(
+                "No user has three visits: one to train on, one to validate and one to test. "
+                "If equal times hide a real order, pass --ties file or --ties reverse."
+            )
+        self.exclude_seen, reason = seen_choice(self.split.train, args.exclude_seen)
         self.ranking: dict[str, Any] = {"exclude_seen": self.exclude_seen, "by_domain": by_domain}
         print(self.data, reason, sep="\n")
 
@@ -115,9 +120,10 @@ class Experiment:
         return metrics
 
     def show_user(self, model: keras.Model, domain: str | None = None) -> None:
-        user = self.data.users[self.data.lengths.argmax()]
-        history = self.data.history(user)
-        best = kseqrec.recommend(model, [history], exclude_seen=self.exclude_seen, domain=domain)
+        longest = self.data.lengths.argmax(0, keepdims=True)
+        history = self.data.history(user := self.data.users[longest[0]])
+        own = self.data.heads(longest, self.data.lengths[longest])
+        best = kseqrec.recommend(model, own, exclude_seen=self.exclude_seen, domain=domain)
         title = "Recommended" if domain is None else f"Recommended in {domain}"
         for heading, items in (f"User {user} last took", history[-10:]), (title, best["item"]):
             print(f"\n{heading}:", *map(self.data.catalog.name_of, items), sep="\n  ")

@@ -51,8 +51,7 @@ def main(args: argparse.Namespace) -> None:
     recommender.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
     recommender.fit(dataset, epochs=args.pretrain_epochs)
 
-    # A history's length alone predicts a lot. In the demo set, which keeps only each household's
-    # last purchases, later events have even decided how much of the past is left.
+    # A history's length alone predicts a lot, so the models have to beat it.
     shares = past.lengths / past.lengths.max()
     rises = shares[train] @ (has_churned[train] - has_churned[train].mean()) > 0
     by_length = keras.metrics.AUC()(has_churned[test], (shares if rises else 1 - shares)[test])

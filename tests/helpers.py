@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from keras import ops
 
 from kseqrec.cli import main
@@ -92,3 +93,23 @@ def running_eagerly():
             yield
     finally:
         tf.config.run_functions_eagerly(False)
+
+
+def visits(log):
+    """Each user's visits, with the ids of each joined into one text."""
+    parts = np.split(log.catalog.decode(log.item_ids), log.visit_offsets[1:-1])
+    bounds = np.searchsorted(log.visit_offsets, log.offsets)
+    return {u: [*map("".join, parts[bounds[n] : bounds[n + 1]])] for n, u in enumerate(log.users)}
+
+
+def shoppers(num_users=60, num_visits=8):
+    """A table of weekly baskets: two of a user's four staples, and any pair that goes together."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(num_users):
+        staples = random.choice(40, 4, replace=False)
+        for week in range(num_visits):
+            pair = 40 + 2 * random.integers(20)
+            items = [*random.choice(staples, 2, replace=False), pair, pair + 1]
+            day = np.datetime64("2024-01-01") + 7 * week + user % 7
+            rows += [(f"u{user}", f"i{item}", day) for item in items]
+    return pd.DataFrame(rows, columns=["user", "item", "time"])

@@ -8,9 +8,11 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from kseqrec.batches import VISIT_GOES_ON
 from kseqrec.catalog import FIRST_ITEM_ID, Indices
 from kseqrec.data import EventLog
-from kseqrec.layers.common import Tensor, accepts, as_rows, reads_packed
+from kseqrec.data.rows import rows_of
+from kseqrec.layers.common import Tensor, accepts, as_rows, takes_packed_rows
 from kseqrec.objectives.objective import info_nce
 from kseqrec.ranking.head import ScoringHead
 
@@ -34,8 +36,8 @@ class DomainGame:
         log = log.with_catalog(backbone.catalog)
         if not log.is_predictable.any():
             raise ValueError("No user of this log has two events that the model knows.")
-        self._rows = log.with_columns(times=None).to_rows(
-            backbone.max_length, reads_packed(backbone)
+        self._rows = rows_of(
+            log.with_columns(times=None), backbone.max_length, takes_packed_rows(backbone)
         )
         self._batch_size = min(batch_size, len(self._rows["item_ids"]))
         counts = log.item_counts + 1
@@ -84,7 +86,7 @@ def _keep_events(batch: Batch, is_kept: NDArray[np.bool_]) -> tuple[Batch, NDArr
     """Return the rows of the kept events, and which positions have one of those in their past.
 
     Gaps are closed, as if the other events had never happened. `source_ids` has the column to which
-    each position's latest kept event has moved.
+    the latest kept event before each target's visit has moved.
     """
     order = np.argsort(~is_kept, axis=1, kind="stable")
     events = {
@@ -92,12 +94,15 @@ def _keep_events(batch: Batch, is_kept: NDArray[np.bool_]) -> tuple[Batch, NDArr
         for name, table in batch.items()
         if name not in ("target_ids", "user_ids")
     }
-    counts = is_kept.cumsum(axis=1, dtype=np.int32)
+    goes_on, segment_ids = np.divmod(batch["segment_ids"], VISIT_GOES_ON)
+    counts = np.maximum.accumulate(is_kept.cumsum(axis=1, dtype=np.int32) * (1 - goes_on), axis=1)
     sources = np.maximum(counts - 1, 0)
-    is_same_history = (
-        np.take_along_axis(events["segment_ids"], sources, axis=1) == batch["segment_ids"]
-    )
-    return {**events, "source_ids": sources}, is_same_history & (counts > 0)
+    moved_ids = events["segment_ids"] % VISIT_GOES_ON
+    has_past = (np.take_along_axis(moved_ids, sources, axis=1) == segment_ids) & (counts > 0)
+    # A visit now ends with its last kept event.
+    rows, columns = np.nonzero(has_past)
+    events["segment_ids"][rows, sources[rows, columns]] = segment_ids[rows, columns]
+    return {**events, "source_ids": sources}, has_past
 
 
 class TargetScorer(keras.Model):

@@ -13,12 +13,13 @@ from kseqrec.ranking.metrics import METRICS
 class RankingMetrics(keras.callbacks.Callback):
     """A callback that computes ranking metrics on validation data, with early stopping.
 
-    The metrics appear in the progress bar and the history, by default as `val_hr@10`, `val_ndcg@10`
-    and `val_mrr@10`. When training ends, the best epoch's weights are restored.
+    The metrics appear in the progress bar and the history, by default as `val_hr@10`,
+    `val_recall@10`, `val_ndcg@10` and `val_mrr@10`. When training ends, the best epoch's weights
+    are restored.
 
     Args:
         validation: The held-out targets, usually `split.validation`.
-        monitor: The metric that picks the best epoch. Its cut-off k applies to all three metrics.
+        monitor: The metric that picks the best epoch. Its cut-off k applies to all metrics.
         patience: Stop after this many epochs without improvement. None never stops early.
         every: Number of epochs between validations. The last epoch is always validated. On a sparse
             log, one validation costs about as much as an epoch.
@@ -49,7 +50,7 @@ class RankingMetrics(keras.callbacks.Callback):
         self.monitor = monitor.removeprefix("val_")
         metric, _, k = self.monitor.partition("@")
         if metric not in METRICS or not k.isdigit():
-            raise ValueError(f"{monitor=} is unknown; use hr, ndcg or mrr and a k, as in 'hr@20'.")
+            raise ValueError(f"{monitor=} is unknown; use one of {METRICS} and a k, as in 'hr@20'.")
         if "k" in evaluation:
             raise ValueError("The k comes from `monitor`: use monitor='ndcg@20', say.")
         if every < 1:

@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
         metrics = kseqrec.evaluate(model, log, exclude_seen=args.exclude_seen)
         values = dict(metrics)
         logger.info(f"Scored {metrics.num_targets:,} targets, against the whole catalogue.")
+        if share := metrics.unknown_share:
+            logger.info(f"{share:.1%} of their items have no training event, and were unknown.")
     except kseqrec.ranking.NothingToEvaluate as reason:
         report = model.record.report
         if not (values := report["test"]):

@@ -84,7 +84,8 @@ def add_histories(parser: argparse.ArgumentParser) -> None:
         "--history",
         metavar="IDS",
         type=id_list,
-        help="one user's items, oldest first",
+        action="append",
+        help="one user's items, oldest first; repeat the flag to give one visit each time",
     )
 
 
@@ -111,7 +112,12 @@ def add_seen(parser: argparse.ArgumentParser, default: str = "as chosen in train
     """Add the two flags that include or exclude seen items."""
     add = parser.add_mutually_exclusive_group().add_argument
     choice: dict[str, Any] = {"dest": "exclude_seen", "action": "store_const"}
-    add("--include-seen", const=False, help="let lists hold what a user has taken", **choice)
+    add(
+        "--include-seen",
+        const=False,
+        help="let lists hold all that a user has taken, and count reloads as targets",
+        **choice,
+    )
     add("--exclude-seen", const=True, help=f"leave that out; default: {default}", **choice)
 
 
@@ -180,25 +186,26 @@ def read_log_for(model: "Task", args: argparse.Namespace, *unwanted: str) -> "Ev
     return kseqrec.data.read_again(args.events, earlier, **options)
 
 
-def read_histories(model: "Task", args: argparse.Namespace) -> "EventLog | list[list[str]]":
+def read_histories(model: "Task", args: argparse.Namespace) -> "EventLog | list[list[Any]]":
     """Read the histories given by the flags of `add_histories`, without the training filters."""
     from kseqrec.record.training_record import TRAINING_FILTERS
 
     if bool(args.events) == (args.history is not None):
         raise ValueError("Give either a log of events or --history, as in --history sku-1,sku-9.")
     if not args.events:
-        return [read_id_flag(model, args, "history")]
+        visits = [read_id_flag(model, args, "history", ids) for ids in args.history]
+        return visits if len(visits) == 1 else [visits]
     tell_of(log := read_log_for(model, args, *TRAINING_FILTERS))
     require_known(model.backbone.catalog, log.catalog.items)
     return log
 
 
-def read_id_flag(model: "Task", args: argparse.Namespace, name: str) -> Any:
+def read_id_flag(model: "Task", args: argparse.Namespace, name: str, given: Any = None) -> Any:
     """Return a flag's ids, given directly or in files. A filter may have a list for each user."""
     from kseqrec.io.id_lists import ids_in
     from kseqrec.ranking.requests import filter_of
 
-    if (given := getattr(args, name)) is None:
+    if (given := getattr(args, name) if given is None else given) is None:
         return None
     catalog, inherited = model.backbone.catalog, inherited_options(model, args)
     # A list inherits the log's column names, but not its encoding, which could garble it silently.

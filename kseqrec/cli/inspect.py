@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     log = flags.read_log(args)
     summary = kseqrec.data.summarize(log)
     try:
-        split = kseqrec.data.choose_split(log)
+        split = kseqrec.data.choose_split(log.skipping_reloads())
         plan = f"{split.description} {kseqrec.data.seen_choice(split.train).reason}"
     except ValueError as obstacle:
         plan = str(obstacle)

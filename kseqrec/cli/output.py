@@ -36,7 +36,7 @@ def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     rows = list(rows)
     width = max(len(label) for label, _ in rows)
     for label, value in rows:
-        print(printable(as_flags(f"{label:{width}}  {value}")))
+        print(printable(as_flags(f"{label:{width}}  {value}".rstrip())))
 
 
 def metric_rows(metrics: Mapping[str, float]) -> list[tuple[str, str]]:
@@ -71,6 +71,7 @@ def check_out(args: argparse.Namespace) -> None:
     if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{out.suffix} cannot be written. Spreadsheets open a .csv file too.")
     lists = [value for value in vars(args).values() if isinstance(value, list)]
+    lists += getattr(args, "history", None) or []
     files = [part for some in lists for part in some if isinstance(part, os.PathLike)]
     named = [*getattr(args, "events", ()), *files, *filter(None, [args.available])]
     inputs = [*named, *(file for name in named for file in glob.glob(os.fspath(name)))]

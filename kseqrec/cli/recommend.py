@@ -23,6 +23,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mark-popular", action="store_true", help="add the column is_popular")
     flags.add_available(parser)
     flags.add_seen(parser)
+    meaning = "complete the last visit, rather than predict the next"
+    parser.add_argument("--open-basket", action="store_const", const=True, help=meaning)
     add = parser.add_argument_group("which items").add_argument
     ids: dict[str, Any] = {"metavar": "IDS", "type": flags.id_list, "action": "extend"}
     add("--excluded", help="leave these out: ID,... or a file", **ids)
@@ -41,6 +43,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     filters = {
         "exclude_seen": args.exclude_seen,
+        "open_basket": args.open_basket,
         "excluded": args.excluded,
         "allowed": args.allowed,
         "domain": args.in_domain,

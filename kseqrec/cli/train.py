@@ -1,7 +1,7 @@
 """Train a model, test it against baselines, and save it with a report.
 
 The log is split by time if it has real times and enough later events, and otherwise by each
-user's last event. Training stops early when the validation metric stalls. After the test, the
+user's last visit. Training stops early when the validation metric stalls. After the test, the
 model is refitted on all events.
 
 With --from, files are read as they were for the earlier model, unless flags say otherwise.
@@ -93,11 +93,18 @@ def show_result(model: "Task", out: Path) -> None:
     """Print the test metrics and the verdict."""
     assert model.record is not None
     report = model.record.report
-    if report["comparison"]:
-        rows = [(r["name"], f"{r['hr@10']:.4f}  {r['ndcg@10']:.4f}") for r in report["comparison"]]
-        print_rows(
-            [(f"{report['split']['scored_targets']:,} test targets", "HR@10   NDCG@10"), *rows]
-        )
+    names = ["hr@10", *["recall@10"] * model.catalog.has_visits, "ndcg@10"]
+    tables = {f"{report['split']['scored_targets']:,} test targets": report["comparison"]}
+    if baskets := report.get("open_basket"):
+        tables[f"{baskets['targets']:,} open baskets"] = baskets["comparison"]
+    rows = []
+    for title, comparison in ((title, table) for title, table in tables.items() if table):
+        rows += [("", ""), (title, "".join(f"{name.upper():11}" for name in names))]
+        rows += [
+            (one["name"], "".join(f"{one[name]:<11.4f}" for name in names)) for one in comparison
+        ]
+    if rows:
+        print_rows(rows[1:])
     print(f"\n{report['verdict']['text']}\n{report['refit_note']}")
     if report["cut_short"]:
         from kseqrec.report.page import CUT_SHORT

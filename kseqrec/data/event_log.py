@@ -11,19 +11,23 @@ from numpy.typing import NDArray
 from kseqrec import limits
 from kseqrec.batches import BATCH_POSITIONS, MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
-from kseqrec.data.packing import pack
+from kseqrec.data.outliers import is_ordinary
+from kseqrec.data.reloads import find_reloads
+from kseqrec.data.rows import row_width, rows_of
 from kseqrec.data.sorting import count_earlier
 from kseqrec.data.splits import Split, leave_last, split_at
 from kseqrec.data.times import Moment
 from kseqrec.histories import Histories
-from kseqrec.ids import as_id, as_ids
+from kseqrec.ids import as_id, as_visits
 from kseqrec.options import ReadOptions
-from kseqrec.ragged import Offsets, offsets_of, rows_and_positions
+from kseqrec.ragged import Offsets, offsets_of, ranges
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
     from kseqrec.layers import SequenceAugmenter
+
+_OPTIONAL_COLUMNS = ("times", "visit_ids", "is_positive", "is_reload")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Origin:
         columns: For "events" and "items", what each column is used for; "" if for nothing.
         copies: How many events repeat another's user, item, time and type.
         notes: What the reader warned of.
+        lacks_order: Whether ties leave almost nothing to predict, and no option explains them.
     """
 
     options: ReadOptions
@@ -49,19 +54,24 @@ class Origin:
     columns: dict[str, dict[str, str]]
     copies: int
     notes: list[str]
+    lacks_order: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EventLog:
     """A log of interactions, held as one history for each user, oldest event first.
 
+    Events that have no order among themselves, such as the lines of a basket, form a visit. They
+    are held sorted by item, and are predicted together from the visits before.
+
     `read_events` and `EventLog.from_histories` create one.
 
     Args:
         catalog: The catalogue that `item_ids` index into.
         users: The users' ids.
-        histories: The users' histories. Their columns are `item_ids`; `times` and `is_positive`
-            where the log has them; and one for each column of `catalog.schema`.
+        histories: The users' histories. Their columns are `item_ids`; `times`, `visit_ids`,
+            `is_positive` and `is_reload` where the log has them; and one for each column of
+            `catalog.schema`.
         origin: The options and row counts from `read_events`, if it created the log.
 
     Examples:
@@ -79,17 +89,26 @@ class EventLog:
     def from_histories(
         cls, histories: Mapping[Any, Iterable[object]], catalog: Catalog | None = None
     ) -> Self:
-        """Make a log from each user's items, oldest first. Items outside `catalog` are skipped."""
-        lists = [as_ids(history, "A history") for _, history in histories.items()]
+        """Make a log from each user's items, oldest first. Items outside `catalog` are skipped.
+
+        A list within a history is a visit, as in `[["tea", "jam"], ["oil"]]`.
+        """
+        lists = [as_visits(history) for _, history in histories.items()]
         return cls.from_lists(list(histories.keys()), lists, catalog)
 
     @classmethod
-    def from_lists(cls, users: list[Any], lists: list[list[str]], catalog: Catalog | None) -> Self:
-        """Make a log from parallel lists of users and histories of ids. A user may repeat."""
-        items = [item for history in lists for item in history]
-        catalog = catalog or Catalog(items)
+    def from_lists(
+        cls, users: list[Any], lists: list[list[list[str]]], catalog: Catalog | None
+    ) -> Self:
+        """Make a log from parallel lists of users and of their visits. A user may repeat."""
+        visits = [sorted(visit) for history in lists for visit in history]
+        items = [item for visit in visits for item in visit]
+        visit_ids = np.repeat(np.arange(len(visits), dtype=np.int32), [*map(len, visits)])
+        num_joined = len(items) - sum(map(bool, visits))
+        catalog = catalog or Catalog(items, has_visits=are_visits_common(num_joined, len(items)))
         columns = {c.name: np.full(len(items), c.missing, c.dtype) for c in catalog.schema}
-        lengths = np.array([*map(len, lists)], np.int64)
+        columns |= {"visit_ids": visit_ids} if num_joined else {}
+        lengths = np.array([sum(map(len, history)) for history in lists], np.int64)
         histories = Histories({"item_ids": catalog.encode(items), **columns}, lengths)
         log = cls(catalog, np.fromiter(users, object, len(users)), histories)
         log.check_lengths()
@@ -124,6 +143,33 @@ class EventLog:
         return self.histories.columns.get("times")
 
     @property
+    def visit_ids(self) -> Indices | None:
+        """A number that the events of one visit share; None if each event is a visit."""
+        return self.histories.columns.get("visit_ids")
+
+    @cached_property
+    def visit_offsets(self) -> Offsets:
+        """Where each visit starts, then where the last one ends."""
+        if self.visit_ids is None:
+            return np.arange(len(self) + 1)
+        is_start = np.ones(len(self) + 1, bool)
+        is_start[1:-1] = self.visit_ids[1:] != self.visit_ids[:-1]
+        is_start[self.offsets] = True
+        return np.flatnonzero(is_start)
+
+    def visit_starts(self, events: Offsets) -> Offsets:
+        """Return the position of the first event in each of these events' visits."""
+        if self.visit_ids is None:
+            return events
+        return self.visit_offsets[np.searchsorted(self.visit_offsets, events, "right") - 1]
+
+    def visit_stops(self, events: Offsets) -> Offsets:
+        """Return the position after the last event in each of these events' visits."""
+        if self.visit_ids is None:
+            return events + 1
+        return self.visit_offsets[np.searchsorted(self.visit_offsets, events, "right")]
+
+    @property
     def is_positive(self) -> NDArray[np.bool_] | None:
         """Whether an event is one to predict; None if all are.
 
@@ -154,11 +200,17 @@ class EventLog:
         return self.item_ids if self.is_positive is None else self.item_ids * self.is_positive
 
     @property
+    def is_wanted(self) -> NDArray[np.bool_]:
+        """Whether an event is positive, and not a reload that `skipping_reloads` has marked."""
+        is_reload = self.histories.columns.get("is_reload", np.False_)
+        return np.asarray((self.positive_ids != PADDING_ID) & ~is_reload)
+
+    @property
     def is_predictable(self) -> NDArray[np.bool_]:
-        """Whether an event can be a target: it is positive, and not its user's first."""
-        marks = self.positive_ids != PADDING_ID
-        marks[self.offsets[:-1][self.lengths > 0]] = False
-        return np.asarray(marks)
+        """Whether an event can be a target: it is wanted, and not in its user's first visit."""
+        marks, starts = self.is_wanted, self.offsets[:-1][self.lengths > 0]
+        marks[ranges(starts, self.visit_stops(starts))] = False
+        return marks
 
     @property
     def item_counts(self) -> Offsets:
@@ -173,23 +225,22 @@ class EventLog:
         return np.asarray(repeats & (taken != PADDING_ID))
 
     @property
-    def is_tie(self) -> NDArray[np.bool_]:
-        """Whether an event has the same user and time as the one before."""
-        marks = np.zeros(len(self), bool)
-        if self.times is not None:
-            marks[1:] = self.times[1:] == self.times[:-1]
-            marks[self.offsets[:-1][self.lengths > 0]] = False
-        return marks
-
-    @property
     def repeat_rate(self) -> float:
-        """The share of positive events whose user had interacted with the item before."""
-        return float(self.is_repeat.sum() / max(np.count_nonzero(self.positive_ids), 1))
+        """The share of wanted events that repeat an item. Crawlers and the like do not count."""
+        counted = self.is_wanted & is_ordinary(self.lengths)
+        return float(np.sum(self.is_repeat & counted) / max(counted.sum(), 1))
 
     def after_all(self, marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Return whether an event comes after all marked events of its user."""
+        """Return whether an event's visit comes after all marked events of its user."""
         before = offsets_of(marks)
-        return np.asarray(before[:-1] == np.repeat(before[self.offsets[1:]], self.lengths))
+        totals = np.repeat(before[self.offsets[1:]], self.lengths)
+        return np.asarray(before[self.visit_starts(np.arange(len(self)))] == totals)
+
+    def skipping_reloads(self) -> Self:
+        """Return the log in which the same item again within minutes is history, but no target."""
+        if "is_reload" in self.histories.columns or not (marks := find_reloads(self)).any():
+            return self
+        return self.with_columns(is_reload=marks)
 
     def history(self, user: object) -> list[str]:
         """Return one user's items, oldest first."""
@@ -202,25 +253,25 @@ class EventLog:
         return list(self.catalog.decode(self.item_ids[start:end]))
 
     def leave_one_out(self) -> Split:
-        """Hold out each user's last event for testing, and the one before for validation.
+        """Hold out each user's last visit for testing, and the one before for validation.
 
-        A target needs a history, so a user's first event always stays in training.
+        A target needs a history, so a user's first visit always stays in training.
         """
         return self.leave_last(1)
 
     def leave_last(self, count: int) -> Split:
-        """Hold out each user's last `count` events for testing, and as many for validation.
+        """Hold out each user's last `count` visits for testing, and as many for validation.
 
-        Each is a target, ranked from all events before it, so a log of few users still gives
-        stable metrics. Each part gets at most a tenth of a history, or one event of a short one.
+        Each is a target, ranked from all visits before it, so a log of few users still gives
+        stable metrics. Each part gets at most a tenth of a history, or one visit of a short one.
         """
         return leave_last(self, count)
 
     def split_at(self, test_from: Moment, validation_from: Moment | None = None) -> Split:
         """Split all users at the same times, and train only on what came before both.
 
-        Each later event is a target, ranked from all its user's events before it. A user's first
-        event has no history to rank from, so it is never a target.
+        Each later visit is a target, ranked from all its user's visits before it. A user's first
+        visit has no history to rank from, so it is never a target.
 
         Args:
             test_from: A date such as "2024-06-01", or a number in the log's own unit.
@@ -234,7 +285,7 @@ class EventLog:
             return self
         if catalog.fingerprint == self.catalog.fingerprint:
             return replace(self, catalog=catalog)
-        columns = {name: self.histories.columns.get(name) for name in ("times", "is_positive")}
+        columns = {name: self.histories.columns.get(name) for name in _OPTIONAL_COLUMNS}
         columns["item_ids"] = item_ids = catalog.translate(self.item_ids, self.catalog)
         own = {column.name: column for column in self.catalog.schema}
         for column in catalog.schema:
@@ -273,8 +324,8 @@ class EventLog:
 
     def heads(self, users: Offsets, lengths: Offsets) -> Self:
         """Return the log of the users at these positions, with their first `lengths` events."""
-        user_indices, places = rows_and_positions(lengths)
-        histories = self.histories.take(self.offsets[users][user_indices] + places, lengths)
+        starts = self.offsets[users]
+        histories = self.histories.take(ranges(starts, starts + lengths), lengths)
         return replace(self, users=self.users[users], histories=histories)
 
     def to_dataset(
@@ -290,8 +341,8 @@ class EventLog:
 
         Args:
             batch_size: Rows in a batch, for all replicas together. A row holds up to `max_length`
-                events of several users. By default 32, or fewer if rows are wider than 50.
-            max_length: The width of a row; the same as the model's `max_length`.
+                visits of several users. By default 32, or fewer if rows have over 50 events.
+            max_length: The visits in a row; the same as the model's `max_length`.
             shuffle: Whether each epoch yields the rows in a new order.
             seed: The seed for shuffling. `keras.utils.set_random_seed` also sets it.
             augment: Replaces each history by a new augmented view in every epoch, on the CPU.
@@ -299,7 +350,8 @@ class EventLog:
                 encoder that cannot keep segments apart, such as a GRU.
         """
         if batch_size is None:
-            batch_size = max(BATCH_POSITIONS // max(max_length, MAX_LENGTH), 1)
+            width = max(row_width(self, max_length, packed), MAX_LENGTH)
+            batch_size = max(BATCH_POSITIONS // width, 1)
         limits.WINDOW.check(max_length, "The window of `max_length=`")
         if batch_size < 1 or max_length < 1:
             raise ValueError(f"{batch_size=} and {max_length=} must both be at least 1.")
@@ -307,27 +359,9 @@ class EventLog:
         from kseqrec.data.pipeline import batch_rows  # Loads TensorFlow.
 
         dataset = batch_rows(
-            self.to_rows(max_length, packed), self.catalog, batch_size, shuffle, seed
+            rows_of(self, max_length, packed), self.catalog, batch_size, shuffle, seed
         )
         return dataset if augment is None else dataset.map(augment.augment)
-
-    def to_rows(self, max_length: int, packed: bool) -> dict[str, NDArray[Any]]:
-        """Return all the rows that `to_dataset` would batch, as arrays."""
-        of_inputs = {
-            column.name: self.histories.columns[column.name] for column in self.catalog.schema
-        }
-        of_targets = {}
-        if self.times is not None and self.has_dates:
-            of_targets["target_times"] = self.times.astype("datetime64[us]").view(np.int64)
-        return pack(
-            self.item_ids,
-            self.offsets,
-            max_length,
-            packed,
-            self.positive_ids,
-            of_inputs,
-            of_targets,
-        )
 
     def check_lengths(self) -> None:
         """Raise an error if a history is longer than the limit."""
@@ -337,11 +371,37 @@ class EventLog:
 
     def require_targets(self) -> None:
         """Raise an error if the log has no next item to learn from."""
-        if not self.is_predictable.any():
+        if self.origin is not None and self.origin.lacks_order:
             raise ValueError(
-                "No user has two training events, so there is no next item to learn. Check that "
-                "the user column names people rather than rows."
-                if not self.predicts_types
-                else "No training event of a type to predict follows another event of its user, "
+                "Events of one user and time count as one visit, and almost no user has a second, "
+                "so there is almost nothing to predict. If the rows' order is real, as with clicks "
+                "that have only a date, say so with `ties='file'`, or with `ties='reverse'` if the "
+                "newest comes first. If they are baskets, confirm that with `ties='visit'`."
+            )
+        if self.is_predictable.any():
+            return
+        if self.with_columns(is_reload=None).is_predictable.any():
+            raise ValueError(
+                "Each later event only reloads an item, so there is no next item to learn. To "
+                "predict reloads too, pass `exclude_seen=False`."
+            )
+        if self.predicts_types:
+            raise ValueError(
+                "No training event of a type to predict follows another event of its user, "
                 "so there is no next item to learn. Name more types in `predict=`."
             )
+        unit, ties = "events", ""
+        if self.visit_ids is not None:
+            unit = "visits"
+            ties = (
+                " If the rows of a visit have a real order, pass `ties='file'` or `ties='reverse'`."
+            )
+        raise ValueError(
+            f"No user has two training {unit}, so there is no next item to learn. Check that "
+            f"the user column names people rather than rows.{ties}"
+        )
+
+
+def are_visits_common(num_joined: int, num_events: int) -> bool:
+    """Return whether enough events join another in a visit for a model to read visits."""
+    return bool(num_joined >= max(0.02 * num_events, 1))

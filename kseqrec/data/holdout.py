@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kseqrec.catalog import Indices
-from kseqrec.data.sorting import count_earlier
-from kseqrec.ragged import Offsets
+from kseqrec.data.outliers import fair_counts
+from kseqrec.data.sorting import count_earlier, stable_order
+from kseqrec.ragged import Offsets, offsets_of, ranges, rows_and_positions
 
 if TYPE_CHECKING:
     from kseqrec.data.event_log import EventLog
@@ -19,11 +20,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """A set of held-out target events, each to be predicted from its user's earlier events.
+    """A set of held-out targets, each a visit that is predicted from its user's earlier visits.
+
+    Its length is the number of those visits. In a log without visits, each is one event.
 
     Args:
         log: The whole log, which holds both the targets and their histories.
-        events: The targets' positions in the log, in ascending order.
+        events: The positions in the log of the events to predict, in ascending order.
+        is_open: Whether each history ends with a part of the target's own visit, as a basket that
+            is still open. `open_baskets` makes such targets.
 
     Examples:
         >>> from kseqrec.data import EventLog
@@ -34,29 +39,42 @@ class Holdout:
 
     log: EventLog
     events: Offsets
+    is_open: bool = False
 
     def __len__(self) -> int:
-        return len(self.events)
+        return len(self.ends)
 
     @property
     def target_ids(self) -> Indices:
-        """The targets, as indices of the log's catalogue."""
+        """The items of all `events`, as indices of the log's catalogue."""
         return self.log.item_ids[self.events]
 
     @property
     def targets(self) -> list[str]:
-        """The targets, as item ids."""
+        """The items of all `events`, as ids."""
         return list(self.log.catalog.decode(self.target_ids))
+
+    @cached_property
+    def rows(self) -> Offsets:
+        """Which target each of the `events` belongs to."""
+        is_first = np.diff(self.log.visit_starts(self.events), prepend=-1) != 0
+        return offsets_of(is_first)[1:] - 1
+
+    @cached_property
+    def ends(self) -> Offsets:
+        """The position in the log at which each target's history ends."""
+        firsts = self.events[np.diff(self.rows, prepend=-1) != 0]
+        return firsts if self.is_open else self.log.visit_starts(firsts)
 
     @cached_property
     def user_indices(self) -> Offsets:
         """Each target's user, as a position in the log's `users`."""
-        return np.searchsorted(self.log.offsets, self.events, side="right") - 1
+        return np.searchsorted(self.log.offsets, self.ends, side="right") - 1
 
     @property
     def lengths(self) -> Offsets:
         """The number of events in each target's history."""
-        return self.events - self.log.offsets[self.user_indices]
+        return self.ends - self.log.offsets[self.user_indices]
 
     @property
     def histories(self) -> EventLog:
@@ -70,18 +88,52 @@ class Holdout:
         if 2 * len(users) > len(self.log.users):
             return self
         log = self.log.heads(users, self.log.lengths[users])
-        return Holdout(log, log.offsets[places] + self.lengths)
+        shifts = log.offsets[places] - self.log.offsets[self.user_indices]
+        return replace(self, log=log, events=self.events + shifts[self.rows])
+
+    @property
+    def balanced(self) -> Holdout:
+        """The targets, with only a typical number of them for a user who outweighs the others."""
+        counts = np.bincount(self.user_indices)
+        if np.array_equal(allowed := fair_counts(counts), counts):
+            return self
+        places = np.arange(len(self)) - offsets_of(counts)[self.user_indices]
+        steps = (counts // allowed.clip(min=1))[self.user_indices]
+        keep = (places % steps == 0) & (places // steps < allowed[self.user_indices])
+        return self.keep_targets(keep[self.rows])
 
     @property
     def is_new_domain(self) -> NDArray[np.bool_]:
-        """Whether a target is its user's first event in its domain."""
-        domain_ids = self.log.catalog.domain_ids[self.log.item_ids]
-        return np.asarray(count_earlier(self.log.user_indices, domain_ids)[self.events] == 0)
+        """Whether each of the `events` is in a domain in which its history has no event."""
+        log, domain_ids = self.log, self.log.catalog.domain_ids[self.log.item_ids]
+        in_visit = count_earlier(log.visit_starts(np.arange(len(log))), domain_ids)
+        return np.asarray((count_earlier(log.user_indices, domain_ids) == in_visit)[self.events])
 
     def keep_targets(self, keep: NDArray[np.bool_]) -> Holdout:
-        """Return only the marked targets."""
-        return Holdout(self.log, self.events[keep])
+        """Return only the marked ones of the `events`."""
+        return replace(self, events=self.events[keep])
+
+    def skipping_reloads(self) -> Holdout:
+        """Return the targets without the events that are reloads."""
+        log = self.log.skipping_reloads()
+        return replace(self, log=log, events=self.events[log.is_wanted[self.events]])
 
     def sample(self, limit: int) -> Holdout:
-        """Return at most `limit` of the targets, drawn at random and the same on every call."""
-        return self.keep_targets(np.random.default_rng(0).permutation(len(self)) < limit)
+        """Return at most `limit` of the `balanced` targets, the same ones on every call."""
+        fair = self.balanced
+        return fair.keep_targets(
+            (np.random.default_rng(0).permutation(len(fair)) < limit)[fair.rows]
+        )
+
+    def open_baskets(self) -> Holdout:
+        """Return the job of completing each visit of several items, given a random half of them."""
+        sizes = np.bincount(self.rows)
+        rows, places = rows_and_positions(sizes)
+        # A visit's events are rearranged: those that are given, the targets, and then all others.
+        keys = np.full(len(self.log), len(rows))
+        keys[self.events] = np.random.default_rng(0).permutation(len(rows))
+        spans = ranges(self.ends, self.log.visit_stops(self.ends))
+        order = np.arange(len(self.log))
+        order[spans] = spans[stable_order(self.log.visit_starts(spans), keys[spans])]
+        log = replace(self.log, histories=self.log.histories.take(order, self.log.lengths))
+        return Holdout(log, (self.ends[rows] + places)[2 * places >= sizes[rows]], is_open=True)

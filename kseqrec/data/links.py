@@ -14,42 +14,75 @@ from scipy import sparse
 from kseqrec.catalog import Catalog, Indices
 from kseqrec.data.event_log import EventLog
 from kseqrec.data.sorting import stable_order
-from kseqrec.ragged import offsets_of, rows_and_positions
+from kseqrec.ragged import Offsets, offsets_of, rows_and_positions
 
 Links = tuple[Indices, NDArray[np.float32]]
 
 _REACH = 10
+_VISIT_SAMPLE = 32  # Of more events within reach, so that a huge visit's cost stays linear.
 _SHRINKAGE = 2  # Added to item counts, so that one co-occurrence of rare items is a weak link.
 _MAX_LABEL_SIZE = 200  # A network easily learns the effect of a more common label.
 _MAX_LABEL_PAIRS = 2 * 10**8
 _BLOCK_PAIRS = 2**18  # So that a block's arrays stay in the processor's cache.
 
 
-def followers(log: EventLog, width: int, backwards: bool = False) -> Links:
-    """Link each item to those that occur within 10 events after it, or before it.
+def followers(log: EventLog, width: int, backwards: bool = False, damping: float = 0.5) -> Links:
+    """Link each item to those in the visits that hold the next 10 events, or the 10 before.
 
-    A co-occurrence at distance d counts 1 / d. A link's strength is the square root of the pair's
-    cosine: its co-occurrences divided by the geometric mean of the two items' counts.
+    A co-occurrence d visits away counts 1 / d. A link's strength is the square root of the pair's
+    cosine: its co-occurrences divided by the geometric mean of the two items' counts. A lower
+    `damping`, the power of the linked item's count in that divisor, favours popular items.
     """
-    size, positive_ids = log.catalog.num_tokens, log.positive_ids
-    user_indices = np.repeat(np.arange(len(log.users), dtype=np.int32), log.lengths)
+
+    def reach(events: Offsets) -> tuple[Offsets, Offsets]:
+        users = np.searchsorted(log.offsets, events, "right") - 1
+        if backwards:
+            stops = log.visit_starts(events)
+            return log.visit_starts(np.maximum(stops - _REACH, log.offsets[users])), stops
+        starts = log.visit_stops(events)
+        return starts, log.visit_stops(np.minimum(starts + _REACH, log.offsets[users + 1]) - 1)
+
+    return _cooccurring(log, reach, width, damping)
+
+
+def companions(log: EventLog, width: int) -> Links:
+    """Link each item to those that share its visits, measured as `followers` are."""
+    return _cooccurring(log, lambda own: (log.visit_starts(own), log.visit_stops(own)), width)
+
+
+def _cooccurring(
+    log: EventLog,
+    reach: Callable[[Offsets], tuple[Offsets, Offsets]],
+    width: int,
+    damping: float = 0.5,
+) -> Links:
+    """Link each event's item to the items between the two positions that `reach` gives it."""
+    size, wanted_ids = log.catalog.num_tokens, log.item_ids * log.is_wanted
     counts = np.bincount(log.item_ids, minlength=size)
     by_item, offsets = stable_order(log.item_ids), offsets_of(counts)
-    steps = np.arange(1, _REACH + 1)
-    scales = ((counts + _SHRINKAGE) ** -0.5).astype(np.float32)
+    of_source, of_link = (((counts + _SHRINKAGE) ** -n).astype(np.float32) for n in (0.5, damping))
+    if has_visits := log.visit_ids is not None:
+        sizes = np.diff(log.visit_offsets)
+        visits, shares = np.repeat(np.arange(len(sizes)), sizes), np.repeat(sizes**-0.5, sizes)
 
     def strengths(start: int, stop: int) -> Any:
         events = by_item[offsets[start] : offsets[stop]]
-        others = events[:, None] + (-steps if backwards else steps)
-        first, end = (log.offsets[user_indices[events] + side][:, None] for side in (0, 1))
-        rows, columns = np.nonzero((others >= first) & (others < end))
-        cells = log.item_ids[events][rows] - start, positive_ids[others[rows, columns]]
-        meetings = (1 / steps).astype(np.float32)[columns]
-        table = sparse.csr_array((meetings, cells), (stop - start, size)).tocoo()
-        table.data = np.sqrt(table.data * scales[start + table.row] * scales[table.col])
+        firsts, stops = reach(events)
+        strides = np.maximum(-(-(stops - firsts) // _VISIT_SAMPLE), 1)
+        firsts = firsts + events % strides
+        rows, places = rows_and_positions(-(-(stops - firsts) // strides))
+        own, others = events[rows], firsts[rows] + places * strides[rows]
+        if has_visits:  # Meeting in a large visit says less.
+            distances = np.maximum(np.abs(visits[others] - visits[own]), 1)
+            meetings = strides[rows] * shares[own] * shares[others] / distances
+        else:
+            meetings = 1 / np.abs(others - own).clip(min=1)
+        cells = log.item_ids[own] - start, wanted_ids[others]
+        table = sparse.csr_array((meetings.astype(np.float32), cells), (stop - start, size)).tocoo()
+        table.data = np.sqrt(table.data * of_source[start + table.row] * of_link[table.col])
         return table
 
-    return _strongest(strengths, counts * _REACH, width)
+    return _strongest(strengths, counts * (_VISIT_SAMPLE if has_visits else _REACH), width)
 
 
 def relatives(catalog: Catalog, log_counts: NDArray[Any], width: int) -> Links:

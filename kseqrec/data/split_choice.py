@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kseqrec.data.event_log import EventLog
+from kseqrec.data.outliers import is_ordinary
 from kseqrec.data.splits import TEST, TRAIN, Split, split_by, split_by_time, time_at_share
 
 # The shares of events before the validation and the test cut-off.
@@ -44,17 +45,18 @@ def choose_split(
             raise ValueError("This log has an order but no times; use `split='last'`.")
         return _by_last_events(log, "as the log has no real times")
 
-    is_positive = log.positive_ids > 0
-    cut_offs = [time_at_share(log.times[is_positive], share) for share in _OF_ALL]
-    if is_new is not None and len(new_times := log.times[is_positive & is_new]):
+    counts = log.is_wanted & is_ordinary(log.lengths)
+    cut_offs = [time_at_share(log.times[counts], share) for share in _OF_ALL]
+    if is_new is not None and len(new_times := log.times[counts & is_new]):
         cut_offs = [*map(max, cut_offs, (time_at_share(new_times, share) for share in _OF_NEW))]
     split = split_by_time(log, *cut_offs)
     learned = int(split.train.is_predictable.sum())
-    held_out = len(split.validation), len(split.test)
+    held_out = split.validation, split.test
     if kind and not (learned and len(split.test)):
         raise ValueError("A split by time leaves nothing to learn or to test; use `split='last'`.")
     # Where many events share a time, a cut-off can land far from its share.
-    if kind or (min(held_out) >= _ENOUGH_TARGETS and learned >= sum(held_out)):
+    is_enough = all(len(part.balanced) >= _ENOUGH_TARGETS for part in held_out)
+    if kind or (is_enough and learned >= sum(len(part.events) for part in held_out)):
         return replace(split, description=f"Split by time. {split.description}")
     return _by_last_events(log, "as a split by time would leave too few events in one part")
 

@@ -65,6 +65,16 @@ class Split:
         split = split_by(log, self.parts[is_kept], self.kind, self.description)
         return replace(split, validation=validation, test=test)
 
+    def skipping_reloads(self) -> Split:
+        """Return the same split, in which no reload is a target."""
+        if (log := self.log.skipping_reloads()) is self.log:
+            return self
+        validation, test = (
+            replace(part, log=log).skipping_reloads() for part in (self.validation, self.test)
+        )
+        train = self.train.skipping_reloads()
+        return replace(self, train=train, validation=validation, test=test)
+
     def without_test(self) -> Holdout:
         """Return the validation targets, in a log that has no test event."""
         is_kept = self.parts != TEST
@@ -87,16 +97,19 @@ def leave_last(log: EventLog, count: int) -> Split:
     """See `EventLog.leave_last`."""
     if count < 1:
         raise ValueError(f"{count=} must be at least 1.")
-    totals = np.diff(offsets_of(log.is_predictable)[log.offsets])
+    opens_target = np.zeros(len(log), bool)
+    opens_target[log.visit_starts(np.flatnonzero(log.is_predictable))] = True
+    totals = np.diff(offsets_of(opens_target)[log.offsets])
     users, places = rows_and_positions(totals)
     groups = (totals[users] - 1 - places) // np.clip((totals + 1) // 10, 1, count)[users]
     marks = np.zeros(len(log), np.int8)
-    marks[log.is_predictable] = np.maximum(TEST - groups, TRAIN)
-    # Events of other types belong to the part of the target before them.
+    marks[opens_target] = np.maximum(TEST - groups, TRAIN)
+    # All other events belong to the part of the target that started before them.
     floors = log.user_indices * (TEST + 1)
     parts = np.maximum.accumulate(floors + marks) - floors
     kind = " of a type to predict" * log.predicts_types
-    held_out = f"last event{kind} is" if count == 1 else f"last events{kind}, up to {count}, are"
+    unit = "visit" if log.catalog.has_visits else "event"
+    held_out = f"last {unit}{kind} is" if count == 1 else f"last {unit}s{kind}, up to {count}, are"
     return split_by(log, parts, "last", f"Each user's {held_out} for testing.")
 
 
@@ -141,6 +154,8 @@ def time_at_share(times: NDArray[Any], share: float) -> Any:
 
 def split_as_given(log: EventLog, parts: NDArray[np.int8]) -> Split:
     """Split a log that was read in parts. Raise an error if the parts mostly overlap."""
+    if log.origin is not None and log.origin.lacks_order:
+        log.require_targets()
     split = split_by(log, parts, "given", "Each file's events stay in their part.")
     if not len(split.test):
         raise ValueError(
@@ -166,10 +181,17 @@ def split_as_given(log: EventLog, parts: NDArray[np.int8]) -> Split:
             f"{is_late.sum():,} held-out events are older than an event of their user in an "
             "earlier part. They stay in the history, but are no targets."
         )
+    is_cut = (parts[log.visit_starts(np.arange(len(log)))] < parts) & ~is_copy
+    cut = f"{is_cut.sum():,} held-out events share their visit with an event in an earlier part"
+    fix = "If the rows' order is real, pass `ties='file'`."
+    if is_cut[split.test.events].all():
+        raise ValueError(f"{cut}, which leaves nothing to test. {fix}")
+    if is_cut.any():
+        notes.append(f"{cut}. They stay in the history, but are no targets. {fix}")
     for note in notes:
         warnings.warn(note, stacklevel=3)
     if log.origin is not None:
         log.origin.notes.extend(notes)
-    is_fair = ~(is_copy | is_late)
+    is_fair = ~(is_copy | is_late | is_cut)
     validation, test = (h.keep_targets(is_fair[h.events]) for h in (split.validation, split.test))
     return replace(split, validation=validation, test=test)

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kseqrec.arguments import switch
+from kseqrec.arguments import Seen, seen_switch
 from kseqrec.data.event_log import EventLog
+from kseqrec.data.outliers import is_ordinary
+from kseqrec.data.reloads import find_reloads, in_visit_before
 from kseqrec.data.times import time_text
 
 _MAX_NAMES = 20
@@ -20,8 +22,8 @@ def summarize(log: EventLog) -> dict[str, Any]:
         log: The log to describe.
 
     Returns:
-        A JSON-ready dictionary with the log's sizes, its period, its rates of repeats and tied
-        times, and the rows that were removed while reading it.
+        A JSON-ready dictionary with the log's sizes, its period, its rates of repeats and
+        reloads, and the rows that were removed while reading it.
 
     Examples:
         >>> summary = summarize(EventLog.from_histories({"u1": ["a", "b", "a", "c"]}))
@@ -46,7 +48,9 @@ def summarize(log: EventLog) -> dict[str, Any]:
             "users_with_one_event": int(np.sum(lengths == 1)),
         },
         "repeat_rate": log.repeat_rate,
-        "tie_rate": float(log.is_tie.mean()),
+        "reload_rate": float(find_reloads(log).mean()),
+        "visits": (num_visits := len(log) if log.visit_ids is None else len(log.visit_offsets) - 1),
+        "tie_rate": 1 - num_visits / len(log),
         "event_types": types,
         "predicted_types": list(origin.options.predict or ()) if origin else [],
         "attributes": len(catalog.attributes),
@@ -73,10 +77,17 @@ def summary_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
             f"{lengths['users_with_one_event']:,} users have only one",
         ),
         ("Repeats", f"{summary['repeat_rate']:.1%} of events take an item again"),
-        ("Equal times", f"{summary['tie_rate']:.1%} of events share a time with the one before"),
     ]
+    if reloads := summary.get("reload_rate"):
+        rows.append(("Reloads", f"{reloads:.1%} of events take an item again at once"))
+    if (visits := summary.get("visits", summary["events"])) < summary["events"]:
+        rows.append(
+            ("Visits", f"{visits:,}, of {summary['events'] / visits:.1f} events on average")
+        )
     if copies := summary.get("copies"):
-        rows.append(("Copies", f"{copies:,} events repeat another exactly, and are no targets"))
+        rows.append(
+            ("Copies", f"{copies:,} events repeat another of their time, and are no targets")
+        )
     if types := summary["event_types"]:
         predicted = ", ".join(summary["predicted_types"]) or "all; name some with `predict=`"
         rows.append(("Event types", ", ".join(f"{name} {n:,}" for name, n in types.items())))
@@ -106,7 +117,7 @@ class SeenChoice(NamedTuple):
     """The decision whether recommendations exclude the items that a user has already seen.
 
     Attributes:
-        exclude: Whether seen items are excluded.
+        exclude: Whether seen items are excluded; "last" for only those of the last visit.
         reason: A sentence that explains the decision.
 
     Examples:
@@ -114,16 +125,17 @@ class SeenChoice(NamedTuple):
         'Seen items are left out: 0.0% of training events are repeats.'
     """
 
-    exclude: bool
+    exclude: Seen
     reason: str
 
 
 def seen_choice(
-    train: EventLog, asked: bool | None = None, earlier: bool | None = None
+    train: EventLog, asked: Seen | None = None, earlier: Seen | None = None
 ) -> SeenChoice:
     """Decide whether recommendations should exclude the items that a user has already seen.
 
-    By default they are excluded if fewer than 10% of the training events are repeats.
+    By default they are excluded if fewer than 10% of the training events are repeats, not
+    counting reloads. Otherwise, the last item is excluded if taking it again is mostly a reload.
 
     Args:
         train: The training events.
@@ -137,10 +149,26 @@ def seen_choice(
         >>> seen_choice(EventLog.from_histories({"u1": ["a", "b", "a"]})).exclude
         False
     """
-    asked = None if asked is None else switch(asked, "exclude_seen")
-    ways = {", as asked": asked, ", as before": earlier, "": train.repeat_rate < _MAX_REPEAT_RATE}
-    why, excluded = next((why, choice) for why, choice in ways.items() if choice is not None)
-    choice = "Seen items are " + ("left out" if excluded else "recommended too")
-    return SeenChoice(
-        excluded, f"{choice}{why}: {train.repeat_rate:.1%} of training events are repeats."
-    )
+    asked = None if asked is None else seen_switch(asked)
+    why, excluded = (", as before", earlier) if asked is None else (", as asked", asked)
+    log = train if excluded is False else train.skipping_reloads()
+    rate = log.repeat_rate
+    if excluded is None:
+        why, excluded = "", rate < _MAX_REPEAT_RATE or ("last" if _mostly_reloads(log) else False)
+    choice = {
+        True: "left out",
+        False: "recommended too",
+        "last": "recommended too, but not the last",
+    }
+    reason = f"Seen items are {choice[excluded]}{why}: {rate:.1%} of training events are repeats."
+    if (reloads := log.histories.columns.get("is_reload")) is not None:
+        reason += f" Another {reloads.mean():.1%} are reloads, which are no targets."
+    return SeenChoice(excluded, reason)
+
+
+def _mostly_reloads(log: EventLog) -> bool:
+    """Return whether an item of the visit before comes again as a reload more often than not."""
+    if (is_reload := log.histories.columns.get("is_reload")) is None:
+        return False
+    again = in_visit_before(log) & is_ordinary(log.lengths)
+    return bool(2 * np.sum(is_reload & again) > again.sum())

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from kseqrec.batches import check_catalog
+from kseqrec.batches import VISIT_GOES_ON, check_catalog
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data.event_log import EventLog
 from kseqrec.histories import Histories
-from kseqrec.ragged import offsets_of
+from kseqrec.ragged import offsets_of, ranges
 
 Batch = Mapping[str, Any]
 
@@ -52,21 +52,30 @@ def log_of_batches(data: Any, catalog: Catalog, limit: int | None) -> EventLog |
         return None
     columns = {name: np.concatenate([p.columns[name] for p in parts]) for name in parts[0].columns}
     lengths = np.concatenate([part.lengths for part in parts])
+    visit_ids = np.cumsum(is_new := columns.pop("opens_visit"), dtype=np.int32)
+    columns |= {} if is_new.all() else {"visit_ids": visit_ids}
+    log = EventLog(catalog, np.arange(len(lengths)).astype(object), Histories(columns, lengths))
+    starts, ends = log.offsets[:-1], log.offsets[1:] - 1
+    if log.visit_ids is not None:  # A window's first visit has no targets to go by.
+        columns["is_positive"][ranges(starts, log.visit_stops(starts))] = True
     if users and len(user_ids := np.concatenate(users).astype(np.int64)) == len(lengths):
-        # A long history's window starts with the last event of the one before, which counts there.
-        starts, ends = offsets_of(lengths)[:-1], offsets_of(lengths)[1:] - 1
-        firsts, lasts = (user_ids << 32 | columns["item_ids"][own] for own in (starts, ends))
-        is_long = np.bincount(user_ids)[user_ids] > 1
-        columns["is_positive"][starts[is_long & np.isin(firsts, lasts)]] = False
+        # A long history's window starts with the last visit of the one before, which counts there.
+        squares = offsets_of(columns["item_ids"].astype(np.int64) ** 2)  # They tell visits apart.
+        firsts, lasts = (
+            user_ids << 32 ^ (squares[log.visit_stops(own)] - squares[log.visit_starts(own)])
+            for own in (starts, ends)
+        )
+        starts = starts[(np.bincount(user_ids)[user_ids] > 1) & np.isin(firsts, lasts)]
+        columns["is_positive"][ranges(starts, log.visit_stops(starts))] = False
     if columns["is_positive"].all():
         del columns["is_positive"]
-    log = EventLog(catalog, np.arange(len(lengths)).astype(object), Histories(columns, lengths))
     return log.keep_events(log.item_ids >= FIRST_ITEM_ID)
 
 
 def _events_of(rows: Batch) -> Histories:
     """Return the rows' events. A window's first is no target, so it copies the second's columns."""
-    segment_ids, target_ids = rows["segment_ids"], rows["target_ids"]
+    goes_on, segment_ids = np.divmod(rows["segment_ids"], VISIT_GOES_ON)
+    target_ids = rows["target_ids"]
     is_real, padded = segment_ids > 0, np.pad(segment_ids, [(0, 0), (1, 1)])
     is_first = (segment_ids != padded[:, :-2])[is_real]
     is_last = (segment_ids != padded[:, 2:])[is_real]
@@ -76,6 +85,7 @@ def _events_of(rows: Batch) -> Histories:
     columns = {
         "item_ids": np.insert(later_ids, starts, rows["item_ids"][is_real][starts]),
         "is_positive": np.insert(is_positive, starts, is_positive[starts]),
+        "opens_visit": np.insert(goes_on[is_real] == 0, starts, True),
     }
     if "target_times" in rows:
         times = rows["target_times"][is_real].astype("datetime64[us]")

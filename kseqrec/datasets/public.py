@@ -67,9 +67,9 @@ def _movielens(name: str, local_copy: Any) -> tuple[pd.DataFrame, pd.DataFrame, 
     items = frame_of_dataset(_prepared(movies, local_copy))
     genres = movies.info.features["movie_genres"].names
     items["genres"] = [[genres[number] for number in row] for row in items["movie_genres"]]
-    # Rows arrive shuffled, so ties have no order. Sorting makes their shuffle reproducible.
+    # Rows arrive shuffled. Sorting makes `ties="shuffle"` reproducible.
     events = frame_of_dataset(rows).sort_values(columns)
-    return events, items, {"attributes": ["genres"], "ties": "shuffle"}
+    return events, items, {"attributes": ["genres"]}
 
 
 def _prepared(builder: Any, local_copy: Any) -> Any:

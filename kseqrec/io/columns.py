@@ -27,6 +27,11 @@ SPELLINGS = {
         "eventname action actiontype behavior behaviortype behaviour interaction interactiontype",
         "type",
     ),
+    "basket": (
+        "basket basketid basketno",
+        "orderid orderno ordernumber invoice invoiceid invoiceno invoicenumber receipt receiptid",
+        "transactionid",
+    ),
     "rating": ("rating ratings stars starrating userrating overall score vote feedback",),
     "quantity": ("quantity qty units orderquantity itemquantity qtyordered quantityordered",),
     "name": ("name title", "itemname productname movietitle producttitle itemtitle"),

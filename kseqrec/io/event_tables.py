@@ -146,7 +146,7 @@ class EventTables:
         for role in {role for frame in frames for role in frame}:
             if len({frame[role].dtype for frame in frames if role in frame}) > 1:
                 for frame in (frame for frame in frames if role in frame):
-                    is_id = role in ("user", "item") and frame[role].dtype != object
+                    is_id = role in ("user", "item", "basket") and frame[role].dtype != object
                     frame[role] = (as_id_column if is_id else as_text)(frame[role])
         rows = pd.concat(frames)
         rows["item"] = with_lists(rows["item"])

@@ -38,7 +38,7 @@ class Selection:
     Attributes:
         rows: The positions of the rows that stay.
         values: Their values by role: times and numbers, or for text its place in `texts`.
-        texts: The distinct users, items and event types, sorted.
+        texts: The distinct users, items, event types and baskets, sorted.
         removed: How many rows each reason removed.
         rare_items: The items that `min_item_events` removed.
     """
@@ -48,7 +48,7 @@ class Selection:
         self._counts: dict[str, pd.Series] = {}
         self.rows, self.removed = np.arange(len(table := tables.rows)), Counter[str]()
         self.rare_items: list[str] = []
-        roles = [role for role in ("user", "item", "event") if role in table]
+        roles = [role for role in ("user", "item", "event", "basket") if role in table]
         with ThreadPoolExecutor() as pool:  # Arrow releases the GIL while it hashes.
             coded = pool.map(as_codes, (table[role] for role in roles))
             clocks = {role: _trimmed(table[role]) for role in ("time", "order") if role in table}

@@ -1,7 +1,6 @@
 """`read_events`: from a user's files or data frames to an event log."""
 
 import logging
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kseqrec.data.copies import copies_across
-from kseqrec.data.event_log import EventLog, Origin
+from kseqrec.data.event_log import EventLog, Origin, are_visits_common
 from kseqrec.data.sorting import count_earlier
 from kseqrec.data.splits import TEST, TRAIN, VALIDATION, Split, split_as_given
 from kseqrec.histories import Histories
@@ -22,9 +21,11 @@ from kseqrec.io.features import read_feature
 from kseqrec.io.filters import Selection
 from kseqrec.io.id_lists import ids_in
 from kseqrec.io.item_catalog import read_catalog
-from kseqrec.io.ordering import order_events
+from kseqrec.io.ordering import join_baskets, order_events
 from kseqrec.io.sources import Source, expand
 from kseqrec.options import ReadOptions
+
+_FEW_TARGETS = 0.1  # As a share of the events that could be predicted if all had an order.
 
 logger = logging.getLogger(__name__)
 
@@ -182,25 +183,34 @@ def _read(
         )
     if len({column.name for column in features}) < len(options.features or ()):
         raise ValueError(f"`features={options.features}` has two of the same name. Rename one.")
-    catalog = catalog.with_schema(tuple(features))
     tables.rows = tables.rows[[]]  # Their text is most of the memory, and is no longer needed.
     pa.default_memory_pool().release_unused()
     item_ids = catalog.encode(kept.texts["item"].tolist())[kept.values["item"]]
-    keys = [kept.values[role] for role in ("user", "time", "order") if role in kept.values]
     event_parts = np.zeros(len(item_ids), np.int8)
     if len(parts) > 1:
         event_parts = np.array(tables.parts, np.int8)[tables.table_numbers(kept.rows)]
-        keys.insert(1, event_parts)
-    order, tied, notes = order_events(keys, item_ids, catalog, options.ties, options.seed)
+    has_baskets = join_baskets(kept, is_named=options.basket is not None)
+    moments = [kept.values[role] for role in ("time", "order", "basket") if role in kept.values]
+    contents = [item_ids, *features.values()]
+    if is_positive is not None:
+        contents.insert(1, is_positive)
+    order, tied, follows = order_events(
+        kept.values["user"], event_parts if len(parts) > 1 else None, moments, contents, options
+    )
     alike = [values[tied] for values in (*kept.values.values(), event_parts)]
     with tables.locating():
         _refuse_overlap(alike, tables.table_numbers(kept.rows[tied]), len(order))
+    if options.finds_visits:  # A visit is a set, so it has an item once, whatever the types.
+        alike = [np.cumsum(~follows)[follows | np.append(follows[1:], False)], item_ids[tied]]
+        alike += [] if is_positive is None else [is_positive[tied]]
     if len(copies := tied[count_earlier(*alike) > 0]):
         # As targets they would teach a model to echo the last item, and inflate its metrics.
         is_positive = np.ones(len(order), bool) if is_positive is None else is_positive
         is_positive[copies] = False
-    for note in notes:
-        warnings.warn(note, stacklevel=4)
+    num_joined = int(follows.sum()) - len(copies) if options.finds_visits else 0
+    catalog = catalog.with_schema(tuple(features), are_visits_common(num_joined, len(order)))
+    lengths = kept.counts("user")
+    num_later_visits = len(order) - int(follows.sum()) - len(lengths)
 
     removed = {"lines above the header": tables.title_lines, **kept.removed}
     origin = Origin(
@@ -211,15 +221,19 @@ def _read(
         type_counts=kept.type_counts(),
         columns={"events": tables.uses(), "items": item_columns},
         copies=len(copies),
-        notes=notes,
+        notes=[],
+        lacks_order=options.ties == "auto"
+        and not has_baskets
+        and num_later_visits < _FEW_TARGETS * (num_later_visits + num_joined),
     )
-    lengths = kept.counts("user")
     columns = {"item_ids": item_ids, "times": kept.values.get("time"), "is_positive": is_positive}
     columns |= {column.name: values for column, values in features.items()}
     rows = Histories({name: own for name, own in columns.items() if own is not None}, None)
     log = EventLog(
         catalog, lengths.index.to_numpy(object), rows.take(order, lengths.to_numpy()), origin
     )
+    if options.finds_visits and follows.any():
+        log = log.with_columns(visit_ids=np.cumsum(~follows, dtype=np.int32))
     log.check_lengths()
     return log, event_parts[order] if len(parts) > 1 else event_parts
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from kseqrec.io.cells import as_numbers, as_text
-from kseqrec.io.columns import find_column, matching_columns
+from kseqrec.io.columns import OptionMismatch, find_column, matching_columns
 from kseqrec.io.conditions import Condition
 from kseqrec.io.times import CLOCK, is_date, parse_times
 from kseqrec.options import ReadOptions
@@ -42,6 +42,11 @@ def find_roles(head: pd.DataFrame, partitions: list[str], options: ReadOptions) 
     needs_types = options.event or options.predict or options.keep_types
     if needs_types or len(matching_columns(free, "event")) == 1:
         roles["event"] = find_column(columns, "event", options.event)
+    if options.basket and not options.finds_visits:
+        problem = f"`ties={options.ties!r}` gives all events an order, so leave out `basket=`."
+        raise OptionMismatch(problem, "basket")
+    if options.finds_visits and (options.basket or matching_columns(free, "basket")):
+        roles["basket"] = find_column(columns if options.basket else free, "basket", options.basket)
 
     for role, name in options.taxonomy:
         if matching_columns(columns, role, name):

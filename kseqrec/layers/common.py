@@ -100,6 +100,16 @@ def reads_packed(backbone: keras.layers.Layer) -> bool:
     return bool(getattr(backbone, "reads_packed", accepts(backbone, "segment_ids")))
 
 
+def reads_visits(backbone: object) -> bool:
+    """Return whether a backbone, ours or a user's, pools each visit into one position."""
+    return bool(getattr(backbone, "reads_visits", False))
+
+
+def takes_packed_rows(backbone: keras.layers.Layer) -> bool:
+    """Return whether a backbone can read the packed rows that its catalogue's logs give."""
+    return reads_visits(backbone) if backbone.catalog.has_visits else reads_packed(backbone)
+
+
 class Layer(keras.layers.Layer):
     """A base layer that implements `get_config` and `from_config` from a list of names.
 

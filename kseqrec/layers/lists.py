@@ -17,6 +17,18 @@ class ItemLists(NamedTuple):
     lengths: Tensor
 
 
+class Visits(NamedTuple):
+    """What a model's `bonuses` can know of the histories' visits.
+
+    Attributes:
+        ages: For each event, how many visits of its history came after its own.
+        is_open: Whether the last visit is a basket to complete.
+    """
+
+    ages: Tensor
+    is_open: bool = False
+
+
 def row_indices(lengths: Tensor) -> Tensor:
     """Return the row of each element, for concatenated rows of these lengths."""
     # An element's row is the number of rows that end at or before it.
@@ -30,6 +42,30 @@ def rows_and_ages(lengths: Tensor) -> tuple[Tensor, Tensor]:
     row_ids = row_indices(lengths)
     places = ops.arange(ops.shape(row_ids)[0], dtype="int32")
     return row_ids, ops.take(ops.cumsum(lengths), row_ids) - 1 - places
+
+
+def visit_ages(lengths: Tensor, visit_ids: Tensor | None = None) -> Tensor:
+    """Return how many visits of its row follow each event's. Without ids, each is a visit."""
+    if visit_ids is None:
+        return rows_and_ages(lengths)[1]
+    changes = ops.not_equal(visit_ids, ops.pad(visit_ids, [(1, 0)])[:-1])
+    numbers = ops.cumsum(ops.cast(changes, "int32"))
+    return at_age(numbers, lengths, 0) - numbers
+
+
+def at_age(values: Tensor, lengths: Tensor, age: int) -> Tensor:
+    """Return for each element the value at this age in its row, or else the row's oldest."""
+    ends = ops.cumsum(lengths)
+    places = ops.maximum(ends - 1 - age, ends - lengths)
+    return ops.take(values, ops.take(places, row_indices(lengths)))
+
+
+def kept(histories: Histories, keep: Tensor) -> Histories:
+    """Return the histories with only the marked events."""
+    counts = ops.segment_sum(
+        ops.cast(keep, "int32"), row_indices(histories.lengths), ops.shape(histories.lengths)[0]
+    )
+    return histories.take(ops.nonzero(keep)[0], counts)
 
 
 def spans_of(offsets: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:

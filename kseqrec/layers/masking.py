@@ -91,7 +91,8 @@ class SpanMasker(Layer):
     def call(
         self, item_ids: Tensor, segment_ids: Tensor | None = None, columns: Columns | None = None
     ) -> tuple[Any, ...]:
-        item_ids, segment_ids = as_ids(item_ids), segment_ids_of(item_ids, segment_ids)
+        item_ids = as_ids(item_ids)
+        segment_ids = segment_ids_of(item_ids) if segment_ids is None else as_ids(segment_ids)
         segments = Segments(segment_ids)
         longest = segments.lengths // 2
         sizes = ops.minimum(1 + segments.draw_below(longest, self.seed_generator), longest)

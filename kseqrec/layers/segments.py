@@ -5,6 +5,7 @@ from functools import cached_property
 import keras
 from keras import ops
 
+from kseqrec.batches import VISIT_GOES_ON
 from kseqrec.layers.common import Columns, Shape, Tensor, scatter_rows
 from kseqrec.layers.randomness import MAX_INT, draw_below
 
@@ -29,10 +30,11 @@ class Segments:
     """
 
     def __init__(self, segment_ids: Tensor) -> None:
+        segment_ids = segment_ids_of(segment_ids, segment_ids)
         self.is_real = ops.greater(segment_ids, 0)
         self._width = ops.shape(segment_ids)[1]
         self._counts = _count(self.is_real)
-        compact = move_left(ops.cast(segment_ids, "int32"), self.is_real, self._width)
+        compact = move_left(segment_ids, self.is_real, self._width)
         previous = fill(self.is_real, ops.pad(compact, [(0, 0), (1, 0)]))
         self.is_first = ops.logical_and(self.is_real, ops.not_equal(segment_ids, previous))
         self.numbers = ops.where(self.is_real, _count(self.is_first), 0)
@@ -80,8 +82,10 @@ class Segments:
 
 
 def segment_ids_of(ids_or_mask: Tensor, segment_ids: Tensor | None = None) -> Tensor:
-    """Return `segment_ids` if given, or those of an ordinary padded batch: one history a row."""
-    return ops.cast(ops.cast(ids_or_mask, "bool") if segment_ids is None else segment_ids, "int32")
+    """Return `segment_ids` without their visits, or those of a padded batch: one history a row."""
+    if segment_ids is None:
+        return ops.cast(ops.cast(ids_or_mask, "bool"), "int32")
+    return ops.mod(ops.cast(segment_ids, "int32"), VISIT_GOES_ON)
 
 
 def move_left(values: Tensor, keep: Tensor, width: Tensor) -> Tensor:

@@ -149,9 +149,10 @@ class SequenceAugmenter(Layer):
         if columns is not None:
             places = _close_gaps(places, view != 0, segments, side) if columns else places
             moved = gather_events(columns, places)
+        if segment_ids is not None:  # They say where visits end, so they move too.
+            segment_ids = _close_gaps(segment_ids, view != 0, segments, side)
         view = _close_gaps(view, view != 0, segments, side)
-        view_segment_ids = None if segment_ids is None else ops.where(view != 0, segment_ids, 0)
-        return _given(ops.cast(view, data.dtype), view_segment_ids, moved)
+        return _given(ops.cast(view, data.dtype), segment_ids, moved)
 
     def check_mask_id(self) -> None:
         """Raise `ValueError` if the layer masks with another id than a `Catalog` reserves."""

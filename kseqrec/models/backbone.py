@@ -8,12 +8,13 @@ import numpy as np
 from keras import ops
 
 from kseqrec import limits, replicas
-from kseqrec.batches import MAX_LENGTH
+from kseqrec.batches import MAX_LENGTH, max_segments
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.layers import ItemEmbedding, TransformerEncoder
 from kseqrec.layers.common import Columns, Layer, Tensor, accepts, serializable
 from kseqrec.layers.event_features import EventFeature, default_feature
 from kseqrec.layers.segments import segment_ids_of
+from kseqrec.layers.visits import VisitPositions
 from kseqrec.process import refuse_forked_child
 from kseqrec.schema import Schema, merged
 
@@ -45,6 +46,9 @@ class Backbone(Layer):
     A call takes `item_ids` (batch, time) and returns states (batch, time, dim). An item's score as
     the next item is the dot product of its vector with a position's state. Packed rows, which hold
     several histories, come with `segment_ids`. Without them each row is one history, padded with 0.
+
+    If the catalogue `has_visits`, the events of each visit in a packed row are pooled into one
+    position of the encoder, and `max_length` counts visits.
 
     Args:
         item_embedding: The layer that embeds both the input items and the candidates.
@@ -156,13 +160,20 @@ class Backbone(Layer):
         """Whether the encoder keeps the histories of a packed row apart."""
         return accepts(self.encoder, "segment_ids")
 
+    @property
+    def reads_visits(self) -> bool:
+        """Whether a call with `segment_ids` gives the encoder one position for each visit."""
+        return self.catalog.has_visits and self.reads_packed
+
     def columns_in(self, inputs: Columns) -> dict[str, Tensor]:
         """Return those entries of a batch, or of `batch_inputs`, that a call takes as `columns`."""
         return {column.name: inputs[column.name] for column in self.schema}
 
     def for_catalog(self, catalog: Catalog, use_new_categories: bool = False) -> Self:
         """Return a copy for another catalogue, keeping the weights of known items and labels."""
-        catalog = catalog.with_schema(merged(self.schema, catalog.schema))
+        catalog = catalog.with_schema(
+            merged(self.schema, catalog.schema), self.catalog.has_visits or catalog.has_visits
+        )
         config = keras.saving.serialize_keras_object(self.encoder)
         copy = type(self)(
             self.item_embedding.for_catalog(catalog, use_new_categories),
@@ -194,7 +205,6 @@ class Backbone(Layer):
         training: bool = False,
         columns: Columns | None = None,
     ) -> Tensor:
-        segment_ids = segment_ids_of(item_ids, segment_ids)
         vectors = self.item_embedding(item_ids)
         for feature in self.event_features:
             if columns and feature.column.name in columns:
@@ -202,11 +212,16 @@ class Backbone(Layer):
                 vectors += ops.cast(added, vectors.dtype)
         # Unscaled, an item's vector is soon drowned by what the blocks add to it.
         vectors *= self.item_embedding.hidden_dim**0.5
-        if causal is None:
-            return self._encode(vectors, segment_ids, training=training)
-        if not accepts(self.encoder, "causal"):
+        options = {"training": training} | ({} if causal is None else {"causal": causal})
+        if causal is not None and not accepts(self.encoder, "causal"):
             raise ValueError(f"This model needs {causal=}, which the encoder's `call` lacks.")
-        return self._encode(vectors, segment_ids, causal=causal, training=training)
+        if segment_ids is None or not self.reads_visits:
+            return self._encode(vectors, segment_ids_of(item_ids, segment_ids), **options)
+        causal = getattr(self.encoder, "causal", True) if causal is None else causal
+        # Looking ahead, the encoder also reads the visit that ends each history.
+        width = self.max_length + (0 if causal else max_segments(self.max_length))
+        visits = VisitPositions(segment_ids, width, causal)
+        return visits.spread(self._encode(visits.pool(vectors), visits.segment_ids, **options))
 
     def item_vectors(self) -> Tensor:
         """Return the vectors that states are scored against: (num_tokens, dim)."""

@@ -9,12 +9,14 @@ import keras
 import numpy as np
 from keras import ops
 
+from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog, Holdout, links
+from kseqrec.data.outliers import is_ordinary
 from kseqrec.data.splits import time_at_share
 from kseqrec.layers.common import Tensor, serializable
-from kseqrec.layers.count_scorer import TERMS, CountScorer
-from kseqrec.layers.lists import Bonuses
+from kseqrec.layers.count_scorer import LINKS, CountScorer
+from kseqrec.layers.lists import Bonuses, Visits
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.recommender import NUM_NEGATIVES
 from kseqrec.models.sasrec import SASRec
@@ -25,9 +27,10 @@ if TYPE_CHECKING:
     from kseqrec.ranking import Metrics
 
 # These two set the shapes of saved tables.
-_WIDTHS = np.array([48, 32, 32])
+_WIDTHS = np.array([48, 32, 32, 32])  # For each of the `LINKS`, then for companions.
 _MAX_LINKS = 2**25  # A larger catalogue gets fewer links per item.
 _TREND_HALF_LIFE = 0.01  # As a share of the log's events.
+_IN_BASKET = {"companions_of_last": 12.0}
 
 
 @serializable
@@ -69,7 +72,8 @@ class KSeqRec(SASRec):
         if backbone is None:
             kwargs = {"use_categories": True, **kwargs}
         super().__init__(catalog, backbone, None, loss, num_negatives, **kwargs)
-        widths = _WIDTHS * min(_MAX_LINKS / (_WIDTHS.sum() * len(catalog)), 1)
+        widths = _WIDTHS[: len(LINKS) + catalog.has_visits]
+        widths = widths * min(_MAX_LINKS / (widths.sum() * len(catalog)), 1)
         widths = np.ceil(widths).clip(max=len(catalog)).astype(int)
         self.counts = CountScorer(catalog.num_tokens, tuple(widths.tolist()), name="counts")
 
@@ -77,7 +81,7 @@ class KSeqRec(SASRec):
     def blend(self) -> dict[str, float]:
         """The weight of each count-based term, by name. The network's score has weight 1."""
         weights = ops.convert_to_numpy(self.counts.term_weights).tolist()
-        return dict(zip(TERMS, weights, strict=True))
+        return dict(zip(self.counts.terms, weights, strict=True))
 
     def adapt(self, log: EventLog) -> None:
         """Replace the counts with those of `log`, which must not contain held-out events."""
@@ -86,7 +90,11 @@ class KSeqRec(SASRec):
         for table, values in zip(tables, _count(log, counts.widths), strict=True):
             table.assign(values)
         if not any(self.blend.values()):
-            counts.term_weights.assign(_usual_weights(log))
+            usual = _usual_weights(log)
+            counts.term_weights.assign([usual.get(term, 0.0) for term in counts.terms])
+        if counts.has_visits and not ops.any(counts.basket_weights):
+            usual = self.blend | _IN_BASKET
+            counts.basket_weights.assign([usual[term] for term in counts.terms])
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Count the events of the batches, then fit as `Task.fit` does."""
@@ -99,7 +107,7 @@ class KSeqRec(SASRec):
             )
         return history
 
-    def calibrate(self, validation: Holdout, exclude_seen: bool) -> "Metrics":
+    def calibrate(self, validation: Holdout, exclude_seen: Seen) -> "Metrics":
         """Fit the counts' weights on validation targets, and return the validation metrics."""
         from kseqrec.ranking import fit_blend  # Loads SciPy's optimisers.
 
@@ -117,23 +125,27 @@ class KSeqRec(SASRec):
         """
         copy = super().for_catalog(catalog)
         old, new, sources = self.counts, copy.counts, self.catalog.indices_of(catalog)
-        new.term_weights.assign(old.term_weights)
+        weights = self.blend
+        new.term_weights.assign([weights.get(term, 0.0) for term in new.terms])
+        if old.has_visits:
+            new.basket_weights.assign(old.basket_weights)
         new.item_terms.assign(item_terms := ops.convert_to_numpy(old.item_terms)[sources])
         link_ids, strengths = (
             np.zeros(new.link_ids.shape, kind) for kind in (np.int32, np.float32)
         )
         old_ids, old_strengths = map(ops.convert_to_numpy, (old.link_ids, old.link_strengths))
         new_indices = catalog.indices_of(self.catalog)
-        starts = zip(offsets_of(old.widths), offsets_of(new.widths), strict=True)
-        for (before, after), width in zip(starts, np.minimum(old.widths, new.widths), strict=False):
+        starts = zip(offsets_of(old.widths), offsets_of(new.widths), strict=False)
+        for (before, after), width in zip(starts, map(min, old.widths, new.widths), strict=False):
             source, target = slice(before, before + width), slice(after, after + width)
             link_ids[:, target] = new_indices[old_ids[sources, source]]
             strengths[:, target] = old_strengths[sources, source]
         del old_ids, old_strengths
         if not sources[FIRST_ITEM_ID:].all():
-            last = slice(-new.widths[-1], None)
-            link_ids[:, last], strengths[:, last] = links.relatives(
-                catalog, item_terms[:, 0], new.widths[-1]
+            kind = LINKS.index("relatives")
+            columns = slice(*offsets_of(new.widths)[kind : kind + 2])
+            link_ids[:, columns], strengths[:, columns] = links.relatives(
+                catalog, item_terms[:, 0], new.widths[kind]
             )
         new.link_ids.assign(link_ids)
         new.link_strengths.assign(strengths)
@@ -143,22 +155,24 @@ class KSeqRec(SASRec):
         """Return what ranking adds to each item's score, whatever the history."""
         return self.counts.biases()
 
-    def bonuses(self, item_ids: Tensor, lengths: Tensor) -> Bonuses:
+    def bonuses(self, item_ids: Tensor, lengths: Tensor, visits: Visits) -> Bonuses:
         """Return the rows, items and amounts that ranking adds, given concatenated histories."""
-        return self.counts.bonuses(item_ids, lengths)
+        return self.counts.bonuses(item_ids, lengths, visits)
 
 
 def _count(log: EventLog, widths: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     item_terms = _item_terms(log)
     with ThreadPoolExecutor(2) as pool:  # NumPy releases the GIL.
         both_ways = pool.map(partial(links.followers, log), widths, (False, True))
-        kinds = [*both_ways, links.relatives(log.catalog, item_terms[:, 0], widths[2])]
+        companions = pool.map(partial(links.companions, log), widths[len(LINKS) :])
+        relatives = links.relatives(log.catalog, item_terms[:, 0], widths[2])
+        kinds = [*both_ways, relatives, *companions]
     item_ids, strengths = zip(*kinds, strict=True)
     return np.hstack(item_ids), np.hstack(strengths), item_terms
 
 
 def _item_terms(log: EventLog) -> Tensor:
-    positive_ids, size = log.positive_ids, log.catalog.num_tokens
+    positive_ids, size = log.item_ids * log.is_wanted, log.catalog.num_tokens
     trend = np.zeros(size)
     if log.has_dates and log.times is not None:
         # An earlier event would add under a millionth.
@@ -170,11 +184,12 @@ def _item_terms(log: EventLog) -> Tensor:
     return np.log1p(np.stack([np.bincount(positive_ids, minlength=size), trend], axis=1))
 
 
-def _usual_weights(log: EventLog) -> list[float]:
+def _usual_weights(log: EventLog) -> dict[str, float]:
     """Return default weights: rounded mid values of those fitted on six logs' validation sets."""
     is_own = (log.with_columns(is_positive=None) if log.predicts_types else log).is_repeat
-    own_rate = is_own[targets].mean() if (targets := log.is_predictable).any() else 0.0
-    weights = {
+    targets = log.is_predictable & is_ordinary(log.lengths)
+    own_rate = is_own[targets].mean() if targets.any() else 0.0
+    return {
         "followers_of_last": 6,
         "followers_of_earlier": 6,
         "precursors_of_earlier": 3,
@@ -184,4 +199,3 @@ def _usual_weights(log: EventLog) -> list[float]:
         "own_item_recency": 4 * own_rate,
         "trend": 0.5,
     }
-    return list((dict.fromkeys(TERMS, 0.0) | weights).values())

@@ -8,6 +8,7 @@ import numpy as np
 
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog
+from kseqrec.data.outliers import is_ordinary
 from kseqrec.internals import sublayers
 from kseqrec.layers.common import Config, Tensor
 from kseqrec.models.backbone import DROPOUT, Backbone, Preset, check_preset
@@ -109,7 +110,7 @@ class PublishedModel(SequentialRecommender):
 
 def dropout_for(log: EventLog) -> dict[str, float]:
     """Return dropout rates: high if items are rare enough to be memorised, and otherwise low."""
-    counts = np.bincount(log.item_ids)
+    counts = np.bincount(log.item_ids[is_ordinary(log.lengths)])
     typical, ends = (
         np.average(np.log(counts.clip(min=1)), weights=counts),
         np.log([_SPARSE, _DENSE]),

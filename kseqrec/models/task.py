@@ -11,7 +11,8 @@ import keras
 from keras import ops
 
 from kseqrec import replicas
-from kseqrec.batches import ENTRIES, check_catalog, check_shapes, check_shares
+from kseqrec.arguments import Seen
+from kseqrec.batches import ENTRIES, check_catalog, check_shapes, check_shares, check_visits
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog, Holdout
 from kseqrec.data.unpacking import batches_in, log_of_batches
@@ -19,7 +20,7 @@ from kseqrec.divergence import StopOnDivergence, require_finite
 from kseqrec.files import local_path, writing
 from kseqrec.internals import BuiltModel, ObjectSharingScope, sublayers
 from kseqrec.layers import HierarchicalPredictor
-from kseqrec.layers.common import Config, Tensor, reads_packed, serializable
+from kseqrec.layers.common import Config, Tensor, reads_packed, reads_visits, serializable
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.model_file import MODEL_FILE, check_stamp, load, write_stamp
 from kseqrec.models.optimizer import LazyAdam, StopWhenScheduleEnds
@@ -155,7 +156,7 @@ class Task(BuiltModel):
         """Return the model's own callbacks, which `kseqrec.train` adds to each training phase."""
         return []
 
-    def calibrate(self, validation: Holdout, exclude_seen: bool) -> "Metrics":
+    def calibrate(self, validation: Holdout, exclude_seen: Seen) -> "Metrics":
         """Fit anything that needs held-out targets after training; return validation metrics."""
         from kseqrec.ranking import evaluate  # Loads all of ranking.
 
@@ -177,7 +178,8 @@ class Task(BuiltModel):
         return copy
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
-        check_shapes(inputs, self.backbone.max_length, reads_packed(self.backbone))
+        width = None if reads_visits(self.backbone) else self.backbone.max_length
+        check_shapes(inputs, width, reads_packed(self.backbone))
         with replicas.together(self):
             if training and isinstance(self.backbone, Backbone) and "target_ids" in inputs:
                 self.backbone.count_targets(inputs["target_ids"])
@@ -330,7 +332,9 @@ class Task(BuiltModel):
         return cls(graph.get_layer(config["backbone"]), graph.input, graph.output, name=graph.name)
 
     def _check_first_batch(self, data: Any) -> None:
-        check_catalog(next(batches_in(data, 1), None), self.catalog)
+        check_catalog(batch := next(batches_in(data, 1), None), self.catalog)
+        if reads_visits(self.backbone):
+            check_visits(batch, self.backbone.max_length)
 
     def _adapt_to(self, data: Any, arguments: dict[str, Any]) -> EventLog | None:
         """Return the events of the batches, if the model or its record has a use for them."""

@@ -1,6 +1,12 @@
 """Ranking of items, and what is built on it: metrics, recommendations and baselines."""
 
-from kseqrec.ranking.baselines import OwnItems, Popularity, Successors
+from kseqrec.ranking.baselines import (
+    OwnItems,
+    Popularity,
+    RecentPopularity,
+    SequentialRules,
+    Successors,
+)
 from kseqrec.ranking.blending import fit_blend
 from kseqrec.ranking.evaluation import NothingToEvaluate, evaluate
 from kseqrec.ranking.metrics import Metrics
@@ -13,8 +19,10 @@ __all__ = [
     "NothingToEvaluate",
     "OwnItems",
     "Popularity",
+    "RecentPopularity",
     "Recommender",
     "Scorer",
+    "SequentialRules",
     "Successors",
     "evaluate",
     "fit_blend",

@@ -10,12 +10,14 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from kseqrec.arguments import Seen
 from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
-from kseqrec.histories import Histories
+from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.common import reads_visits
 from kseqrec.layers.lists import ItemLists
 from kseqrec.progress import job
-from kseqrec.ragged import Offsets, offsets_of
+from kseqrec.ragged import Offsets, offsets_of, ranges
 from kseqrec.ranking.head import ScoringHead
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker, run_traced
@@ -25,9 +27,11 @@ from kseqrec.ranking.top_k import Query, similar_items_query, top_k
 # A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**21
 _MIN_BLOCK, _MAX_BLOCK = 16, 512
-_BLOCK_CELLS = 2**22  # Events of whole histories, and pairs of positions in their windows.
+_BLOCK_CELLS = 2**22  # Events of histories, and pairs of positions in their windows.
+_POOLING_CELLS = 16  # What an event of a visit costs, as all of them are embedded.
 
 Best = tuple[Indices, NDArray[np.float32]]
+Block = tuple[Offsets, Histories, tuple[ItemLists, ...]]
 ByRow = Sequence[Indices] | Indices
 
 
@@ -35,27 +39,34 @@ def rank(
     model: Recommender,
     histories: EventLog | Holdout,
     k: int,
-    exclude_seen: bool,
+    exclude_seen: Seen,
     *,
+    is_open: bool = False,
     pool_ids: Indices | None = None,
     barred: ByRow | None = None,
     allowed: ByRow | None = None,
     batch_size: int | None = None,
 ) -> Best:
-    """Return `top_k` for each user or target. All indices are those of the model's catalogue."""
+    """Return `top_k` for each user or target. All indices are those of the model's catalogue.
+
+    With `is_open`, which a holdout says for itself, the items are to complete the last visit.
+    """
+    is_open = histories.is_open if isinstance(histories, Holdout) else is_open
     num_rows = len(histories.users if isinstance(histories, EventLog) else histories)
     best = _room_for(num_rows, k, model.backbone.catalog)
     ranker = Ranker.of(model)
     parts = ranker.pool.limited_to(pool_ids).parts()
     size = batch_size or block_size(parts[0].table.shape[0])
 
-    def fill(block: tuple[Offsets, Histories, ItemLists]) -> None:
-        rows, own, positives = block
-        seen = (positives,) if exclude_seen else ()
-        query = ranker.run(_query, own, seen + _lists_of(barred, rows))
+    def fill(block: Block) -> None:
+        rows, own, seen = block
+        query = ranker.run(
+            _basket_query if is_open else _query, own, seen + _lists_of(barred, rows)
+        )
         _fill(best, rows, parts, query, _lists_of(allowed, rows))
 
-    _side_by_side(fill, history_blocks(histories, ranker, size))
+    exclude_seen = exclude_seen or ("last" if is_open else False)
+    _side_by_side(fill, history_blocks(histories, ranker, size, exclude_seen))
     return best
 
 
@@ -86,15 +97,40 @@ def block_size(num_items: int) -> int:
 
 
 def history_blocks(
-    histories: EventLog | Holdout, ranker: Ranker, size: int
-) -> Iterator[tuple[Offsets, Histories, ItemLists]]:
-    """Yield blocks of row numbers, with their histories and the positive items in those."""
-    log, user_indices, lengths = _known_histories(histories, ranker.backbone.catalog)
+    histories: EventLog | Holdout, ranker: Ranker, size: int, exclude_seen: Seen = False
+) -> Iterator[Block]:
+    """Yield blocks of row numbers, with their newest events and any seen items to leave out."""
+    log, starts, ends = _known_histories(histories, ranker.backbone.catalog)
     names = ["item_ids", *(column.name for column in ranker.head.schema)]
-    for rows in _blocks(1 + lengths + np.minimum(lengths, ranker.backbone.max_length) ** 2, size):
-        block, sizes = log.heads(user_indices[rows], lengths[rows]), lengths[rows].astype(np.int32)
-        columns = {name: block.histories.columns[name] for name in names}
-        yield rows, Histories(columns, sizes), ItemLists(block.positive_ids, sizes)
+    names += ["visit_ids"] * (log.visit_ids is not None and log.catalog.has_visits)
+    events = Histories({name: log.histories.columns[name] for name in names}, None)
+    lengths = np.minimum(ends - starts, HORIZON).astype(np.int32)
+    cells = 1 + lengths * (_POOLING_CELLS if reads_visits(ranker.backbone) else 1)
+    cells = cells + np.minimum(lengths, ranker.backbone.max_length) ** 2
+    if exclude_seen:
+        seen_ids, firsts, stops = _seen(log, starts, ends, exclude_seen)
+        cells += stops - firsts
+    for rows in _blocks(cells, size):
+        seen = []
+        if exclude_seen:
+            counts = (stops[rows] - firsts[rows]).astype(np.int32)
+            seen.append(ItemLists(seen_ids[ranges(firsts[rows], stops[rows])], counts))
+        newest = ranges(ends[rows] - lengths[rows], ends[rows])
+        yield rows, events.take(newest, lengths[rows]), tuple(seen)
+
+
+def _seen(
+    log: EventLog, starts: Offsets, ends: Offsets, which: Seen
+) -> tuple[Indices, Offsets, Offsets]:
+    """Return seen items, and where those of each history start and stop among them."""
+    if which == "last":
+        firsts = log.visit_starts(np.maximum(ends - 1, 0))
+        return log.positive_ids, firsts.clip(starts, ends), ends
+    if (ends - starts).max(initial=0) <= HORIZON:
+        return log.positive_ids, starts, ends
+    # Each item once, or every target of a long history would cost as much as all of it.
+    before = offsets_of(is_first := ~log.is_repeat & (log.positive_ids != PADDING_ID))
+    return log.item_ids[is_first], before[starts], before[ends]
 
 
 def _blocks(cells: NDArray[Any], size: int) -> Iterator[Offsets]:
@@ -123,6 +159,10 @@ def _side_by_side(work: Callable[[Any], None], blocks: Iterator[Any]) -> None:
 
 def _query(head: ScoringHead, histories: Histories, barred: tuple[ItemLists, ...]) -> Query:
     return head.next_items(histories, barred, head.last_queries(histories))
+
+
+def _basket_query(head: ScoringHead, histories: Histories, barred: tuple[ItemLists, ...]) -> Query:
+    return head.next_items(histories, barred, head.last_queries(histories), is_open=True)
 
 
 def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
@@ -157,12 +197,12 @@ def _lists_of(by_row: ByRow | None, rows: Offsets) -> tuple[ItemLists, ...]:
 def _known_histories(
     histories: EventLog | Holdout, catalog: Catalog
 ) -> tuple[EventLog, Offsets, Offsets]:
-    """Return the log re-indexed by the catalogue, and each history's user and length in it."""
+    """Return the log re-indexed by the catalogue, and each history's start and end in it."""
     if isinstance(histories, EventLog):
         log = histories.with_catalog(catalog)
-        return log, np.arange(len(log.users)), log.lengths
+        return log, log.offsets[:-1], log.offsets[1:]
     histories = histories.trimmed
-    whole, log, ends = histories.log, histories.log.with_catalog(catalog), histories.events
+    whole, log, ends = histories.log, histories.log.with_catalog(catalog), histories.ends
     if len(log) < len(whole):
         ends = offsets_of(catalog.translate(whole.item_ids, whole.catalog) != PADDING_ID)[ends]
-    return log, histories.user_indices, ends - log.offsets[histories.user_indices]
+    return log, log.offsets[histories.user_indices], ends

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kseqrec.catalog import FIRST_ITEM_ID, Catalog, Indices
+from kseqrec.arguments import Seen
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.metrics import USUAL_KS, Metrics
@@ -38,10 +40,13 @@ def evaluate(
     *,
     negatives: int | None = None,
     by_domain: bool = False,
-    exclude_seen: bool | None = None,
+    exclude_seen: Seen | None = None,
     batch_size: int | None = None,
 ) -> Metrics:
-    """Compute a model's hit rate, NDCG and MRR on held-out targets.
+    """Compute a model's hit rate, recall, NDCG and MRR on held-out targets.
+
+    A target is a visit, predicted from the visits before it. A user who would outweigh all others,
+    such as a crawler, keeps only a typical number of targets.
 
     Data with a different catalogue is matched by item id: history items that the model does not
     know are skipped, and a target that it does not know is a miss. A model from `train` is scored
@@ -58,6 +63,7 @@ def evaluate(
             then has each domain's metrics.
         exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
             or else True. If they are, a target that repeats an earlier item is always a miss.
+            "last" leaves out only the last visit's. With False, reloads are targets too.
         batch_size: How many targets to rank at a time. It affects only memory and speed.
 
     Returns:
@@ -70,7 +76,7 @@ def evaluate(
         1.0
     """
     model = Ranker.of(model)
-    holdout = fair_targets(model, holdout)
+    holdout = fair_targets(model, holdout, exclude_seen)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.predicts_types)
     ks = list(k) if isinstance(k, Iterable) else [k]
     if not ks or min(ks) < 1 or (negatives is not None and negatives < 1):
@@ -89,19 +95,39 @@ def evaluate(
         candidate_ids = catalog.translate(sample_candidates(part, negatives, pool_ids), source)
         return ranked(allowed=candidate_ids)[0]
 
-    metrics_of = partial(Metrics, ks=ks, ranking=ranking)
-    if not by_domain:
-        return metrics_of(lists_for(holdout), target_ids)
-    catalog.require_domains()
-    domains = np.array([_domain_of(target, catalog, source) for target in holdout.targets])
-    rows = {domain: domains == domain for domain in np.unique(domains).tolist()}
-    lists = np.zeros((len(holdout), min(max(ks), len(catalog))), np.int32)
-    for domain in rows.keys() & catalog.domains:
-        members = catalog.encode(catalog.items_in(domain))
-        lists[rows[domain]] = lists_for(holdout.keep_targets(rows[domain]), members)
-    metrics = metrics_of(lists, target_ids)
-    metrics.domains = {name: metrics_of(lists[own], target_ids[own]) for name, own in rows.items()}
+    def metrics_of(part: Holdout, lists: Indices) -> Metrics:
+        return Metrics(lists, catalog.translate(part.target_ids, source), ks, ranking, part.rows)
+
+    if by_domain:
+        catalog.require_domains()
+        names = [_domain_of(target, catalog, source) for target in holdout.targets]
+        domains, numbers = np.unique(names, return_inverse=True)
+        # A visit gives a target in each of its domains.
+        pairs, rows = np.unique(holdout.rows * len(domains) + numbers, return_inverse=True)
+        lists, of_domains = np.zeros((len(pairs), min(max(ks), len(catalog))), np.int32), {}
+        for number, domain in enumerate(domains.tolist()):
+            part, own = holdout.keep_targets(numbers == number), pairs % len(domains) == number
+            if domain in catalog.domains:
+                lists[own] = lists_for(part, catalog.encode(catalog.items_in(domain)))
+            of_domains[domain] = metrics_of(part, lists[own])
+        metrics = Metrics(lists, target_ids, ks, ranking, rows)
+        metrics.domains = of_domains
+    else:
+        metrics = metrics_of(holdout, lists_for(holdout))
+    metrics.unknown_share = float(np.mean(~_is_learned(model, target_ids)))
+    if (unknown := np.count_nonzero(target_ids == PADDING_ID)) and not by_domain:
+        warnings.warn(
+            f"The model does not know the ids of {unknown:,} of {len(target_ids):,} items to "
+            "predict, so those count as misses.",
+            stacklevel=2,
+        )
     return metrics
+
+
+def _is_learned(ranker: Ranker, item_ids: Indices) -> NDArray[np.bool_]:
+    """Mark the items that have a training event, as far as the model has counted those."""
+    counts = ranker.head.item_counts()
+    return np.asarray(counts[item_ids] > 0 if counts.any() else item_ids != PADDING_ID)
 
 
 def affordable(holdout: Holdout, catalog: Catalog) -> Holdout:
@@ -111,13 +137,16 @@ def affordable(holdout: Holdout, catalog: Catalog) -> Holdout:
     )
 
 
-def fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
+def fair_targets(
+    model: Recommender, given: Holdout | EventLog, exclude_seen: Seen | None
+) -> Holdout:
     """Return the targets that the model was not trained on. Raise an error if there are none."""
     record = record_of(model)
+    skips_reloads = record is not None and record.skips_reloads_with(exclude_seen)
     if isinstance(given, EventLog) and record is not None:
-        holdout = record.targets_in(given)
+        holdout = record.targets_in(given.skipping_reloads() if skips_reloads else given)
     elif isinstance(given, Holdout):
-        holdout = given
+        holdout = given.skipping_reloads() if skips_reloads else given
     else:
         raise TypeError("`evaluate` needs held-out targets, such as `data.leave_one_out().test`.")
     if not holdout.log.positive_ids.any():
@@ -125,7 +154,7 @@ def fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
     if not len(holdout):
         raise ValueError("There are no held-out targets: no user has enough events for this part.")
     if record is None:
-        return holdout
+        return _balanced(holdout)
 
     fair = record.unlearned(holdout)
     if not len(fair):
@@ -134,28 +163,40 @@ def fair_targets(model: Recommender, given: Holdout | EventLog) -> Holdout:
             "Give it events later than those, or train it with `refit=False`."
         )
     skipped = f"Skipped {len(holdout) - len(fair):,} targets that the model has learned from."
-    if holdout is not given:
+    if isinstance(given, EventLog):
         logger.info(skipped)
-        return affordable(fair, model.backbone.catalog)
+        return affordable(_balanced(fair), model.backbone.catalog)
     if len(fair) < len(holdout):
         warnings.warn(skipped, stacklevel=3)
-    return fair
+    return _balanced(fair)
+
+
+def _balanced(holdout: Holdout) -> Holdout:
+    if dropped := len(holdout) - len(balanced := holdout.balanced):
+        logger.info(f"Skipped {dropped:,} targets of users who would outweigh all others.")
+    return balanced
 
 
 def sample_candidates(holdout: Holdout, negatives: int, pool_ids: Indices | None = None) -> Indices:
-    """Return each target, then distinct items that its user has not seen, padded with 0."""
+    """Return each target's items, then distinct items that its user has not seen, padded with 0."""
     log = holdout.log
     pool = np.arange(log.catalog.num_tokens) if pool_ids is None else pool_ids
     pool = pool[pool >= FIRST_ITEM_ID]
     random = np.random.default_rng(0)
-    candidate_ids = np.zeros((len(holdout), 1 + min(negatives, len(pool))), np.int32)
+    visits = np.split(holdout.target_ids, np.flatnonzero(np.diff(holdout.rows)) + 1)
+    width = max(map(len, visits)) + min(negatives, len(pool))
+    candidate_ids = np.zeros((len(holdout), width), np.int32)
     positive_ids, starts = log.positive_ids, log.offsets[holdout.user_indices]
-    for row, start, event in zip(candidate_ids, starts, holdout.events, strict=True):
-        target = log.item_ids[event]
-        taken = {target, *positive_ids[start:event].tolist()}
+    seen: set[int] = set()
+    read = 0
+    for row, start, end, visit in zip(candidate_ids, starts, holdout.ends, visits, strict=True):
+        # A user's targets are in order, so each adds to the history of the one before.
+        seen, read = (seen, read) if read > start else (set(), start)
+        seen.update(positive_ids[read:end].tolist())
+        taken, read = seen.union(visit.tolist()), end
         draws = random.choice(pool, min(negatives + len(taken), len(pool)), replace=False)
         unseen = [item for item in draws.tolist() if item not in taken]
-        chosen = [target, *unseen[:negatives]]
+        chosen = [*visit, *unseen[:negatives]]
         row[: len(chosen)] = chosen
     return candidate_ids
 

@@ -1,15 +1,26 @@
 """The scoring head: the one place that knows how a model scores items."""
 
+import inspect
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
+from kseqrec.batches import VISIT_GOES_ON
 from kseqrec.divergence import Diverged
-from kseqrec.histories import Histories
-from kseqrec.layers.common import Tensor
-from kseqrec.layers.lists import ItemLists, newest_windows
+from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.common import Tensor, reads_visits
+from kseqrec.layers.lists import (
+    Bonuses,
+    ItemLists,
+    Visits,
+    kept,
+    newest_windows,
+    rows_and_ages,
+    visit_ages,
+)
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.ranking.top_k import Query, barring, joined_changes
@@ -42,23 +53,57 @@ class ScoringHead:
 
     def last_queries(self, histories: Histories) -> Tensor:
         """Return the query for each history's last event, and zeros for an empty history."""
-        windows = newest_windows(histories, self.backbone.max_length).columns
-        item_ids = windows.pop("item_ids")
-        states = self.backbone(item_ids, **({"columns": windows} if windows else {}))
+        options: dict[str, Tensor] = {}
+        if reads_visits(self.backbone):
+            ages = self.visit_ages(histories)
+            goes_on = ops.cast(ops.equal(ages, ops.pad(ages, [(0, 1)])[1:]), "int32")
+            goes_on *= ops.minimum(rows_and_ages(histories.lengths)[1], 1)
+            columns = histories.columns | {"segment_ids": 1 + VISIT_GOES_ON * goes_on}
+            recent = kept(Histories(columns, histories.lengths), ages < self.backbone.max_length)
+            windows = newest_windows(recent, HORIZON).columns
+            options["segment_ids"] = windows["segment_ids"]
+        else:
+            windows = newest_windows(histories, self.backbone.max_length).columns
+        if self.schema:
+            options["columns"] = {c.name: windows[c.name] for c in self.schema if c.name in windows}
+        states = self.backbone(windows["item_ids"], **options)
         return ops.where(histories.lengths[:, None] > 0, self.queries(states[:, -1]), 0.0)
 
+    def visit_ages(self, histories: Histories) -> Tensor:
+        """Return each event's age in visits, which are single events if the model reads none."""
+        visit_ids = histories.columns.get("visit_ids") if self.backbone.catalog.has_visits else None
+        return visit_ages(histories.lengths, visit_ids)
+
     def next_items(
-        self, histories: Histories, barred: Sequence[ItemLists], queries: Tensor
+        self,
+        histories: Histories,
+        barred: Sequence[ItemLists],
+        queries: Tensor,
+        is_open: bool = False,
     ) -> Query:
-        """Return the query for each history's next items, excluding those in `barred`."""
+        """Return the query for each history's next items, excluding those in `barred`.
+
+        With `is_open`, those are further items for the last visit.
+        """
         # An empty history has a zero query, and is scored by popularity instead of the biases.
         is_empty = ops.cast(ops.equal(histories.lengths, 0), "float32")[:, None]
-        bonuses = [self._bonuses(histories.item_ids, histories.lengths)] if self._bonuses else []
+        bonuses: list[Bonuses] = []
+        if self._bonuses is not None:
+            options = {}
+            if "visits" in inspect.signature(self._bonuses).parameters:
+                options["visits"] = Visits(self.visit_ages(histories), is_open)
+            bonuses.append(self._bonuses(histories.item_ids, histories.lengths, **options))
         return Query(
             ops.concatenate([queries, 1 - is_empty, is_empty], axis=1),
             joined_changes(ops.shape(queries)[0], [*bonuses, *map(barring, barred)]),
             None if self.has_fallback else histories.lengths > 0,
         )
+
+    def item_counts(self) -> NDArray[np.float32]:
+        """Return each index's training events; zeros if the backbone does not count them."""
+        if self._popularity is None:
+            return np.zeros(self.backbone.catalog.num_tokens, np.float32)
+        return np.asarray(ops.convert_to_numpy(self._popularity))
 
     def pool(self) -> Pool:
         """Return the pool of the whole catalogue. Raise `Diverged` if a vector is not finite."""
@@ -70,7 +115,5 @@ class ScoringHead:
         standing = np.zeros((len(vectors), 2), np.float32)
         if self._biases is not None:
             standing[:, 0] = ops.convert_to_numpy(self._biases())
-        if self._popularity is not None:
-            counts = ops.convert_to_numpy(self._popularity)
-            standing[:, 1] = counts / max(counts.sum(), 1)
+        standing[:, 1] = (counts := self.item_counts()) / max(counts.sum(), 1)
         return Pool(ops.concatenate([vectors, standing], axis=1))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kseqrec.arguments import Seen, switch
 from kseqrec.catalog import PADDING_ID, Catalog
 from kseqrec.io.id_lists import ids_in
 from kseqrec.options import ReadOptions
@@ -34,7 +35,8 @@ def recommend(
     histories: GivenHistories,
     k: int = 10,
     *,
-    exclude_seen: bool | None = None,
+    exclude_seen: Seen | None = None,
+    open_basket: bool = False,
     excluded: Filter | None = None,
     allowed: Filter | None = None,
     available: Ids | None = None,
@@ -50,11 +52,14 @@ def recommend(
     Args:
         model: A trained model, or a baseline.
         histories: Lists of item ids, oldest first, whose users are numbered from 0; a mapping
-            from users to such lists; an event log; or a data frame or file of events.
+            from users to such lists; an event log; or a data frame or file of events. A list
+            within a history is a visit, as in `[[["tea", "jam"], ["oil"]]]`.
         k: How many items each user gets.
         exclude_seen: Whether a user's earlier items are excluded; by default as `train` chose, or
             else True. If the training log was read with `predict=`, plain lists of ids default to
-            False, since they have no event types.
+            False, since they have no event types. "last" excludes only the last visit's items.
+        open_basket: Whether to complete each history's last visit, rather than predict the next.
+            Its items are excluded. A plain list of ids is then one basket.
         excluded: Items to exclude: one list or file for all users, or a list for each user.
         allowed: The only items to recommend, in the same forms. Lists by user must cover every
             user.
@@ -72,7 +77,8 @@ def recommend(
         ['b', 'c']
     """
     model = ranker = Ranker.of(model)
-    catalog, log = model.backbone.catalog, log_of(histories, model)
+    open_basket = switch(open_basket, "open_basket")
+    catalog, log = model.backbone.catalog, log_of(histories, model, open_basket)
     answer = "Popular items" if ranker.head.has_fallback else "No recommendations"
     warn_of(f"{answer} for users without a known item", log.users[log.lengths == 0])
 
@@ -100,6 +106,7 @@ def recommend(
         log,
         k,
         resolve_exclude_seen(model, exclude_seen, log.predicts_types),
+        is_open=open_basket,
         pool_ids=reduce(np.intersect1d, limits) if limits else None,
         barred=barred_by_user,
         allowed=allowed_by_user,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog
-from kseqrec.ids import as_id, as_ids, elements, is_collection, refuse_near_misses
+from kseqrec.ids import as_id, as_ids, as_visits, elements, is_collection, refuse_near_misses
 from kseqrec.io import read_again
 from kseqrec.io.id_lists import ids_in, is_table, lists_in_tables
 from kseqrec.options import ReadOptions
@@ -25,7 +25,7 @@ Filter = Ids | Mapping[Any, Ids]
 ByUser = dict[str | None, list[str]]
 
 
-def log_of(histories: GivenHistories, model: Any) -> EventLog:
+def log_of(histories: GivenHistories, model: Any, open_basket: bool = False) -> EventLog:
     """Return the histories' known items, and warn of the others."""
     catalog, record = model.backbone.catalog, record_of(model)
     if is_table(histories):
@@ -44,9 +44,14 @@ def log_of(histories: GivenHistories, model: Any) -> EventLog:
                     f"Each history must be a list of ids, but one is {history!r}. For a single "
                     "user, pass [history]."
                 )
-        lists = [as_ids(history, "A history") for _, history in pairs]
+        given = [list(elements(history, "A history")) for _, history in pairs]
+        are_baskets = [open_basket and not any(map(is_collection, one)) for one in given]
+        lists = [
+            as_visits([one] if is_basket else one)
+            for one, is_basket in zip(given, are_baskets, strict=True)
+        ]
         log = EventLog.from_lists([user for user, _ in pairs], lists, catalog)
-        named = list({item for items in lists for item in items})
+        named = list({item for visits in lists for visit in visits for item in visit})
     warn_of("Skipped item ids that the model does not know", _unknown(named, catalog))
     return log
 

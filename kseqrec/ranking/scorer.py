@@ -42,8 +42,9 @@ class Recommender(Protocol):
 
     A model may also have a `scoring_head`, which transforms the states before they are scored, and
     two methods whose results are added to the scores. `biases()` returns one value for each
-    catalogue index. `bonuses(item_ids, lengths)` receives the whole histories, and returns
-    `Bonuses` for those that are not empty.
+    catalogue index. `bonuses(item_ids, lengths)` receives the histories' newest 2,048 events, and
+    returns `Bonuses` for those that are not empty. If it names the argument `visits`, it also
+    receives their `Visits`.
 
     Attributes:
         backbone: The `Scorer` that encodes histories and holds the item vectors.

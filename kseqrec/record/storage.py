@@ -29,6 +29,7 @@ _PUBLIC = (
     "ancestors",
     "test_digest",
     "num_dropped",
+    "skips_reloads",
     "split_kind",
     "run_id",
     "cut_short",

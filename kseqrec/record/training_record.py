@@ -8,7 +8,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from kseqrec.arguments import switch
+from kseqrec.arguments import Seen, seen_switch
 from kseqrec.data import EventLog, Holdout
 from kseqrec.data.event_hashes import hashes_of
 from kseqrec.data.learned import Learned, LearnedUnknown
@@ -27,7 +27,8 @@ class TrainingRecord:
     in the model's own file.
 
     Args:
-        exclude_seen: Whether recommendations exclude seen items by default.
+        exclude_seen: Whether recommendations exclude seen items by default; "last" for only
+            those of the last visit.
         read_options: The log's `ReadOptions` that differed from the defaults.
         item_options: The options for the items table that differed, including `attributes`.
         report: The content of report.json.
@@ -41,6 +42,7 @@ class TrainingRecord:
         ancestors: The digests of the models that training continued from.
         test_digest: A digest of the test targets, unless the model was trained on those too.
         num_dropped: How many users were dropped. It is known even without the personal data.
+        skips_reloads: Whether the same item again within minutes was no target.
         tested: After a refit, the .keras file of the model as it was tested, and its record.
         folder: Where the personal data is saved, if anywhere.
 
@@ -52,7 +54,7 @@ class TrainingRecord:
         ('last', 1)
     """
 
-    exclude_seen: bool
+    exclude_seen: Seen
     read_options: dict[str, Any]
     item_options: dict[str, Any]
     report: dict[str, Any]
@@ -66,6 +68,7 @@ class TrainingRecord:
     ancestors: list[str] = field(default_factory=list)
     test_digest: str | None = None
     num_dropped: int = 0
+    skips_reloads: bool = False
     tested: tuple[bytes, "TrainingRecord"] | None = None
     folder: Path | None = None
 
@@ -77,6 +80,10 @@ class TrainingRecord:
     def options_for_newer_log(self, *unwanted: str) -> dict[str, Any]:
         """Return `read_options` without the `unwanted` ones and `until`, which hides new events."""
         return {n: v for n, v in self.read_options.items() if n not in ("until", *unwanted)}
+
+    def skips_reloads_with(self, exclude_seen: Seen | None) -> bool:
+        """Return whether reloads are no targets, given what was asked for seen items."""
+        return self.skips_reloads and (exclude_seen is None or bool(seen_switch(exclude_seen)))
 
     def unlearned(self, holdout: Holdout) -> Holdout:
         """Return the targets that come after all of their user's learned events."""
@@ -125,7 +132,8 @@ def digest_of_weights(model: keras.Model) -> str:
 def digest_of_targets(holdout: Holdout) -> str:
     """Return one checksum over all targets' items and places. No user's id goes into it."""
     ids = holdout.log.catalog.decode(np.arange(holdout.log.catalog.num_tokens))
-    terms = hashes_of(ids, "item")[holdout.target_ids] * holdout.lengths.astype(np.uint64)
+    terms = hashes_of(ids, "item")[holdout.target_ids]
+    terms *= holdout.lengths[holdout.rows].astype(np.uint64)
     return hashlib.sha256(terms.sum().tobytes()).hexdigest()[:16]
 
 
@@ -134,9 +142,9 @@ def record_of(model: object) -> TrainingRecord | None:
     return getattr(model, "record", None)
 
 
-def resolve_exclude_seen(model: object, choice: bool | None, histories_have_types: bool) -> bool:
+def resolve_exclude_seen(model: object, choice: Seen | None, histories_have_types: bool) -> Seen:
     """Return `choice` if given, or else the model's own; True for a model without a record."""
     if choice is not None or (record := record_of(model)) is None:
-        return choice is None or switch(choice, "exclude_seen")
+        return choice is None or seen_switch(choice)
     # Without types, a viewed item would be excluded, though it is the likeliest to be bought.
-    return record.exclude_seen and (histories_have_types or "predict" not in record.read_options)
+    return (histories_have_types or "predict" not in record.read_options) and record.exclude_seen

@@ -5,25 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kseqrec.catalog import PADDING_ID, Indices
+from kseqrec.arguments import Seen
+from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
 from kseqrec.data import Holdout, SeenChoice, Split, summarize
 from kseqrec.data.splits import TEST
 from kseqrec.files import FORMAT_VERSION
 from kseqrec.models import Task
-from kseqrec.ranking import Metrics, OwnItems, Popularity, Successors, evaluate
+from kseqrec.ranking import Metrics, evaluate
 from kseqrec.ranking.evaluation import affordable
 from kseqrec.ranking.intervals import difference_interval, mean_interval
 from kseqrec.ranking.ranker import Ranker
+from kseqrec.report.rules import rules_for
 from kseqrec.report.slices import slices_of
-from kseqrec.report.verdict import judge
-
-BASELINES = {
-    "Popular items": Popularity,
-    "What follows the last item": Successors,
-    "The user's own items": OwnItems,
-}
+from kseqrec.report.verdict import MIN_TARGETS, findings, judge
 
 _SAMPLES, _SHOWN_ITEMS = 5, 5
+_MAX_BASKETS = 5000
 
 Content = dict[str, Any]
 
@@ -53,24 +50,27 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
             "test_events": int(np.sum(split.parts == TEST)),
             "test_targets": len(split.test),
             "scored_targets": len(test),
+            "outlier_targets": len(split.test) - len(split.test.balanced),
         },
-        "exclude_seen": exclude_seen,
+        "exclude_seen": exclude_seen is True,
         "exclude_seen_reason": seen.reason,
         "test": {},
+        "unknown_share": 0.0,
         "comparison": [],
         "slices": {},
         "samples": [],
     }
     if len(test):
-        rankers = {name: Ranker(model)}
-        rankers |= {title: Ranker(rule(split.train)) for title, rule in BASELINES.items()}
-        results = {
-            title: evaluate(ranker, test, exclude_seen=exclude_seen)
-            for title, ranker in rankers.items()
-        }
+        rules = list(rules_for(split, exclude_seen, max_targets))
+        rankers = {name: Ranker(model)} | {title: ranker for title, ranker, _ in rules}
+        results = _results(rankers, test, exclude_seen)
         content |= {
             "test": dict(results[name]),
+            "unknown_share": float(
+                np.mean(split.train.item_counts[test.target_ids - FIRST_ITEM_ID] == 0)
+            ),
             "comparison": _comparison(results, test),
+            "baseline_settings": {title: chosen for title, _, chosen in rules if chosen},
             "slices": {
                 way: _by_group(results, test, groups)
                 for way, groups in slices_of(test, split.train).items()
@@ -81,13 +81,10 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
             content["test_unfiltered"] = dict(evaluate(rankers[name], test, exclude_seen=False))
         if model.catalog.domains:
             content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
+        if model.catalog.has_visits:
+            content |= _open_baskets(rankers, test, exclude_seen)
     verdict = judge(content["comparison"], len(test))
-    if unfiltered := content.get("test_unfiltered"):
-        verdict["text"] += (
-            " A plain list of ids does not say which events were of a type to predict, so there "
-            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
-            "value, send those items to the export's recommend signature as excluded."
-        )
+    verdict["text"] = " ".join([verdict["text"], *findings(content)])
     return {"format_version": FORMAT_VERSION, "verdict": verdict, **content}
 
 
@@ -113,6 +110,18 @@ def describe_training(model: Task, refit: bool) -> Content:
     return content | model.describe()
 
 
+def _results(rankers: dict[str, Ranker], test: Holdout, exclude_seen: Seen) -> dict[str, Metrics]:
+    return {name: evaluate(one, test, exclude_seen=exclude_seen) for name, one in rankers.items()}
+
+
+def _open_baskets(rankers: dict[str, Ranker], test: Holdout, exclude_seen: Seen) -> Content:
+    """Score the second job of a log with visits: the rest of a basket, given half of it."""
+    if len(baskets := test.open_baskets().sample(_MAX_BASKETS)) < MIN_TARGETS:
+        return {}
+    comparison = _comparison(_results(rankers, baskets, exclude_seen), baskets)
+    return {"open_basket": {"targets": len(baskets), "comparison": comparison}}
+
+
 def _comparison(results: dict[str, Metrics], test: Holdout) -> list[Content]:
     rows: list[Content] = []
     model_gains = next(iter(results.values())).by_target("ndcg@10")
@@ -125,7 +134,7 @@ def _comparison(results: dict[str, Metrics], test: Holdout) -> list[Content]:
                 **metrics,
                 "intervals": {
                     metric: mean_interval(metrics.by_target(metric), test.user_indices)
-                    for metric in ("hr@10", "ndcg@10")
+                    for metric in ("hr@10", "recall@10", "ndcg@10")
                 },
                 "model_lead": difference_interval(lead, test.user_indices) if rows else None,
                 "coverage@10": float(np.sum(listed != PADDING_ID) / len(test.log.catalog)),
@@ -137,21 +146,24 @@ def _comparison(results: dict[str, Metrics], test: Holdout) -> list[Content]:
 def _by_group(
     results: dict[str, Metrics], test: Holdout, groups: dict[str, NDArray[np.bool_]]
 ) -> list[Content]:
-    gains = {name: metrics.by_target("ndcg@10") for name, metrics in results.items()}
-    model = next(iter(results))
-    return [
-        {
-            "group": group,
-            "targets": int(marks.sum()),
-            "ndcg@10": {name: float(values[marks].mean()) for name, values in gains.items()},
-            "interval": mean_interval(gains[model][marks], test.user_indices[marks]),
-        }
-        for group, marks in groups.items()
-        if marks.any()
-    ]
+    """Return NDCG@10 for each group of the targets' events, with only those as right answers."""
+    rows = []
+    for group, marks in ((group, marks) for group, marks in groups.items() if marks.any()):
+        gains = {name: metrics.by_target("ndcg@10", marks) for name, metrics in results.items()}
+        users = test.keep_targets(marks).user_indices
+        rows.append(
+            {
+                "group": group,
+                "targets": len(users),
+                "items": int(marks.sum()),
+                "ndcg@10": {name: float(values.mean()) for name, values in gains.items()},
+                "interval": mean_interval(next(iter(gains.values())), users),
+            }
+        )
+    return rows
 
 
-def _by_domain(rankers: dict[str, Ranker], test: Holdout, exclude_seen: bool) -> list[Content]:
+def _by_domain(rankers: dict[str, Ranker], test: Holdout, exclude_seen: Seen) -> list[Content]:
     catalog = test.log.catalog
     results = {
         name: evaluate(ranker, test, k=10, by_domain=True, exclude_seen=exclude_seen)
@@ -172,9 +184,10 @@ def _samples(test: Holdout, lists: Indices) -> list[Content]:
     rows = shuffled[np.argsort(lengths[shuffled] < 3, kind="stable")[:_SAMPLES]]
     return [
         {
-            "history": names(log.item_ids[event - lengths[row] : event]),
-            "next": names(log.item_ids[event : event + 1])[0],
+            "history": names(log.item_ids[end - lengths[row] : end]),
+            "next": (visit := names(test.target_ids[test.rows == row]))[0],
+            "next_visit": visit,
             "recommended": names(lists[row, :_SHOWN_ITEMS]),
         }
-        for row, event in zip(rows, test.events[rows], strict=True)
+        for row, end in zip(rows, test.ends[rows], strict=True)
     ]

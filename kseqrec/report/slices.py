@@ -14,20 +14,22 @@ _LENGTH_BOUNDS = (1, 2, 5, 10, 20, 50, 200)
 
 
 def slices_of(test: Holdout, train: EventLog) -> dict[str, Groups]:
-    """Return each way to group the targets, with a mask for each group."""
-    is_repeat, is_tie = test.log.is_repeat[test.events], test.log.is_tie[test.events]
+    """Return each way to group the targets, with a mask of each group's events."""
+    log = test.log
+    is_repeat = log.is_repeat[test.events]
     slices = {
         "history_length": _by_length(test),
         "item_popularity": _by_popularity(test, train),
         "repeats": {"New to the user": ~is_repeat, "Taken before": is_repeat},
     }
-    if test.log.times is not None:
+    if log.times is not None:
+        is_tie = log.times[test.events] == log.times[test.ends - 1][test.rows]
         slices["equal_times"] = {"Later than the event before": ~is_tie, "At the same time": is_tie}
     return slices
 
 
 def _by_length(test: Holdout) -> Groups:
-    lengths, last = test.lengths, _LENGTH_BOUNDS[-1]
+    lengths, last = test.lengths[test.rows], _LENGTH_BOUNDS[-1]
     groups = {
         "1 event" if high == 2 else f"{low} to {high - 1}": (low <= lengths) & (lengths < high)
         for low, high in pairwise(_LENGTH_BOUNDS)

@@ -1,11 +1,17 @@
-"""What the comparison with the baselines means, in a sentence or two."""
+"""What the comparison with the baselines means, in a few sentences."""
 
 from typing import Any
 
 MIN_TARGETS = 30
 
+_SMALL_LEAD = 0.05
+_REPEATS = "Taken before"
+_KINDS = {_REPEATS: "repeats", "New to the user": "items new to the user"}
 
-def judge(comparison: list[dict[str, Any]], num_targets: int) -> dict[str, str]:
+Content = dict[str, Any]
+
+
+def judge(comparison: list[Content], num_targets: int) -> dict[str, str]:
     """Return an `outcome` ("better", "worse", "unclear" or "untested") and its `text`."""
     if not num_targets:
         text = "The model is untested: the log has no event to spare for that."
@@ -32,11 +38,42 @@ def judge(comparison: list[dict[str, Any]], num_targets: int) -> dict[str, str]:
     if level_with:
         text = (
             f"The model is not clearly better than a simple rule: {name}. Its NDCG@10 is "
-            f"{scores}, a gap that chance can explain."
+            f"{scores}, a gap that chance can explain, so that rule would do."
         )
         return {"outcome": "unclear", "text": text}
     text = (
-        f"The model beats all three baselines by more than chance explains. Its NDCG@10 is "
-        f"{scores} for the best of them: {name}."
+        f"The model beats all {len(baselines)} simple rules by more than chance explains. Its "
+        f"NDCG@10 is {scores} for the best of them: {name}."
     )
+    if model["ndcg@10"] < (1 + _SMALL_LEAD) * rival["ndcg@10"]:
+        text += f" The lead is under {_SMALL_LEAD:.0%}, so that rule may do."
     return {"outcome": "better", "text": text}
+
+
+def findings(report: Content) -> list[str]:
+    """Return sentences on where the model's lead lies, and on what it could not know."""
+    sentences, groups = [], report["slices"].get("repeats", [])
+    total = sum(group["items"] for group in groups)
+    if report["exclude_seen"] and "test_unfiltered" not in report:
+        if (share := sum(g["items"] for g in groups if g["group"] == _REPEATS) / max(total, 1)) > 0:
+            sentences.append(f"{share:.1%} of the items to predict are repeats, which no list has.")
+        groups = []
+    for group in groups if len(groups) > 1 else ():
+        rules = dict(group["ndcg@10"])
+        own, best = rules.pop(report["model"]), max(rules, key=rules.__getitem__)
+        sentences.append(
+            f"On {_KINDS[group['group']]}, {group['items'] / total:.0%} of the items to predict, "
+            f"it has {own:.4f} against {rules[best]:.4f} for {best.lower()}."
+        )
+    if share := report["unknown_share"]:
+        sentences.append(
+            f"{share:.1%} of the items to predict have no training event, so the model could "
+            "not know them."
+        )
+    if unfiltered := report.get("test_unfiltered"):
+        sentences.append(
+            "A plain list of ids does not say which events were of a type to predict, so there "
+            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
+            "value, send those items to the export's recommend signature as excluded."
+        )
+    return sentences

@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kseqrec import ranking
+from kseqrec.arguments import Seen
+from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog
 from kseqrec.ranking.ranker import Ranker
 from kseqrec.serving.examples import Request
 from kseqrec.serving.loading import LoadedExport
-from kseqrec.serving.wire import SEPARATOR
+from kseqrec.serving.wire import SEPARATOR, VISIT_END
 
 # These call back into Python, which the stock server does not have.
 _PYTHON_OPERATIONS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
@@ -39,7 +41,7 @@ def check_export(
     version: Path,
     model: Ranker,
     requests: dict[str, Request],
-    exclude_seen: bool,
+    exclude_seen: Seen,
     available: list[object] | None,
 ) -> None:
     """Raise `BadExport`, unless each signature answers its request as the Python API does."""
@@ -71,7 +73,7 @@ def _answers(
     model: Ranker,
     signature: str,
     fields: Request,
-    exclude_seen: bool,
+    exclude_seen: Seen,
     available: list[object] | None,
 ) -> Iterator[pd.DataFrame]:
     """Yield the Python API's answer to each row, asked alone."""
@@ -83,14 +85,14 @@ def _answers(
             if row.get(column.name)
         }
         for name, value in row.items():
-            if name in ("history", "candidates", "excluded", "allowed", "category"):
+            if name in ("candidates", "excluded", "allowed", "category"):
                 value = value.split(SEPARATOR) if value else ""
             if value != "":
                 options[str(name)] = value
-        history, item = options.pop("history", []), options.pop("item", None)
-        histories = EventLog.from_lists([0], [history], model.backbone.catalog).with_columns(
-            **columns
-        )
+        history, item = options.pop("history", ""), options.pop("item", None)
+        if is_open := signature == "complete_basket":
+            options["open_basket"] = True
+        histories = _log_of(history, is_open, columns, model.backbone.catalog)
         if signature == "score":
             yield ranking.score(model, histories, **options)
         elif signature == "similar":
@@ -101,6 +103,16 @@ def _answers(
             yield ranking.item_vectors(model, available=[item])
         else:
             yield ranking.recommend(model, histories, **{"exclude_seen": exclude_seen, **options})
+
+
+def _log_of(history: str, is_open: bool, columns: dict[str, Any], catalog: Catalog) -> EventLog:
+    """Return a request's history as a log, with its events in the order of the `columns`."""
+    lines = [line.split(SEPARATOR) for line in history.split(VISIT_END) if line]
+    items = [item for line in lines for item in line]
+    if is_open or VISIT_END in history:
+        visit_ids = np.repeat(np.arange(len(lines), dtype=np.int32), [*map(len, lines)])
+        columns = {**columns, "visit_ids": visit_ids}
+    return EventLog.from_histories({0: items}, catalog).with_columns(**columns)
 
 
 def _agree(served: dict[str, NDArray[Any]], answer: pd.DataFrame, tolerance: float) -> bool:

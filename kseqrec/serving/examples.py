@@ -9,7 +9,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from kseqrec.catalog import Indices
 from kseqrec.ranking.head import ScoringHead
-from kseqrec.serving.wire import SEPARATOR, spec_of
+from kseqrec.serving.wire import SEPARATOR, VISIT_END, spec_of
 
 Request = dict[str, list[Any]]
 
@@ -27,6 +27,8 @@ def example_requests(head: ScoringHead, stock: Indices | None) -> dict[str, Requ
 
     lengths = (3, 1, head.backbone.max_length + 2, 0)
     history = [joined(everything, length) for length in lengths]
+    if catalog.has_visits:
+        history[0] = f"{joined(everything, 1)}{VISIT_END}{joined(everything, 2)}"
     items, k, blank = random.choice(in_stock, 4).tolist(), [_K] * 4, [""] * 4
     category = SEPARATOR.join(filter(None, catalog.path_of(items[2])))
     requests: dict[str, Request] = {
@@ -45,11 +47,14 @@ def example_requests(head: ScoringHead, stock: Indices | None) -> dict[str, Requ
         "user_vectors": {"history": history},
         "item_vectors": {"item": items},
     }
+    with_columns = requests["recommend"] | {
+        column.name: [joined([*(column.labels or ["2.5"]), ""], length) for length in lengths]
+        for column in head.schema
+    }
     if head.schema:
-        requests["recommend_events"] = requests["recommend"] | {
-            column.name: [joined([*(column.labels or ["2.5"]), ""], length) for length in lengths]
-            for column in head.schema
-        }
+        requests["recommend_events"] = with_columns
+    if catalog.has_visits:
+        requests["complete_basket"] = with_columns
     return requests
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kseqrec.arguments import Seen
 from kseqrec.data import EventLog, Holdout
 from kseqrec.data.learned import LearnedUnknown
 from kseqrec.models import Task, load
@@ -47,7 +48,7 @@ def keep_for_gate(model: Task, extras: Path, version: Path) -> None:
         (extras / _RUN_FOLDER).write_text(os.path.relpath(model.record.folder, version.resolve()))
 
 
-def check_release(model: object, extras: Path, log: EventLog, exclude_seen: bool) -> None:
+def check_release(model: object, extras: Path, log: EventLog, exclude_seen: Seen) -> None:
     """Raise `ReleaseRefused` if NDCG@10 is below the current version's on events new to both."""
     if not isinstance(model, Task) or model.record is None:
         raise ReleaseRefused(
@@ -71,6 +72,7 @@ def check_release(model: object, extras: Path, log: EventLog, exclude_seen: bool
             record.require_complete()
     except LearnedUnknown as error:
         raise ReleaseRefused(str(error)) from None
+    log = log.skipping_reloads() if new.record.skips_reloads else log
     targets = new.record.unlearned(Holdout(log, np.flatnonzero(log.is_predictable)))
     # A model that continued from the current one already has that one's events in its record.
     if current.record.weights not in new.record.ancestors:
@@ -78,7 +80,7 @@ def check_release(model: object, extras: Path, log: EventLog, exclude_seen: bool
     current.record = None  # The targets are filtered already.
     if len(targets) < MIN_TARGETS:
         raise ReleaseRefused(
-            f"Only {len(targets):,} events are new to both the current version and this model "
+            f"Only {len(targets):,} targets are new to both the current version and this model "
             f"before its refit, and a comparison needs {MIN_TARGETS}. Train on a log with later "
             "events, and give that log to `gate=`."
         )
@@ -91,7 +93,7 @@ def check_release(model: object, extras: Path, log: EventLog, exclude_seen: bool
     low, high = difference_interval(ours - theirs, targets.user_indices)
     scores = (
         f"NDCG@10 is {ours.mean():.4f} against the current version's {theirs.mean():.4f}, on "
-        f"{len(targets):,} events that neither has learned from (95% interval of the difference: "
+        f"{len(targets):,} targets that neither has learned from (95% interval of the difference: "
         f"{low:+.4f} to {high:+.4f})."
     )
     if ours.mean() < theirs.mean():

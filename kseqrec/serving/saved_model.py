@@ -9,6 +9,7 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from kseqrec.arguments import Seen
 from kseqrec.data import EventLog
 from kseqrec.divergence import require_finite
 from kseqrec.files import drafts_in, local_path, locked, publish
@@ -36,7 +37,7 @@ def export(
     model: Recommender,
     path: str | PathLike[str],
     *,
-    exclude_seen: bool | None = None,
+    exclude_seen: Seen | None = None,
     available: Ids | None = None,
     gate: EventLog | None = None,
 ) -> Path:
@@ -51,7 +52,7 @@ def export(
         path: The model's folder. Versions and configs that it already holds are left alone.
         exclude_seen: Whether `serving_default` excludes a history's own items; by
             default as `train` chose, or else True. If the training log was read with `predict=`,
-            the default is False.
+            the default is False. "last" excludes only the last visit's items.
         available: The items in stock. Others are never returned, but still count as history.
         gate: The newest log. Publish only if the model is not worse than the current version on
             the events that neither was trained on; otherwise raise `ReleaseRefused`.

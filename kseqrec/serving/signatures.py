@@ -1,21 +1,22 @@
 """The SavedModel's signatures: ids are looked up, ranked as indices, and turned back into ids."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
-from kseqrec.histories import Histories
-from kseqrec.layers.lists import ItemLists, row_indices
+from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.lists import ItemLists, kept, row_indices, rows_and_ages
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker
 from kseqrec.ranking.top_k import similar_items_query, top_k
 from kseqrec.serving.wire import (
     MAX_K,
     SEPARATOR,
+    VISIT_END,
     ColumnParser,
     Groups,
     Ids,
@@ -24,19 +25,29 @@ from kseqrec.serving.wire import (
     within_limits,
 )
 
-NAMES = ("serving_default", "recommend", "score", "similar", "user_vectors", "item_vectors")
+_FILTERS = ("exclude_seen", "excluded", "allowed", "domain", "category")
+FIELDS = {
+    "serving_default": ("history", "k"),
+    "recommend": ("history", "k", *_FILTERS),
+    "score": ("history", "candidates"),
+    "similar": ("item", "k"),
+    "user_vectors": ("history",),
+    "item_vectors": ("item",),
+}
 
 Reply = dict[str, tf.Tensor]
 
 
 class Signatures:
-    """Each method in `NAMES` is one signature, and its arguments are the request's fields."""
+    """Each method in `FIELDS` is one signature, and its arguments are the request's fields."""
 
-    def __init__(self, ranker: Ranker, exclude_seen: bool, stock: Indices | None) -> None:
+    def __init__(self, ranker: Ranker, exclude_seen: Seen, stock: Indices | None) -> None:
         catalog, whole = ranker.backbone.catalog, ranker.pool
         self._head, self._exclude_seen = ranker.head, exclude_seen
         self._ids = Ids(catalog)
-        self._columns = {column.name: ColumnParser(column) for column in ranker.head.schema}
+        self._columns = {
+            column.name: ColumnParser(column, catalog.has_visits) for column in ranker.head.schema
+        }
         self._domains = Groups({d: catalog.encode(catalog.items_in(d)) for d in catalog.domains})
         members = catalog.category_members
         self._categories = Groups({SEPARATOR.join(path): members[path] for path in members})
@@ -54,39 +65,28 @@ class Signatures:
         parts: list[Any] = [self._ids, self._domains, self._categories, *self._columns.values()]
         for part in parts:
             archive.track(part.table)
-        for name in NAMES:
-            _add_endpoint(archive, name, getattr(self, name))
+        for name, fields in FIELDS.items():
+            _add_endpoint(archive, name, getattr(self, name), fields)
+        with_columns = (*FIELDS["recommend"], *self._columns)
         if self._columns:
-            _add_endpoint(archive, "recommend_events", self.recommend, list(self._columns))
+            _add_endpoint(archive, "recommend_events", self.recommend, with_columns)
+        if self._head.backbone.catalog.has_visits:
+            _add_endpoint(archive, "complete_basket", self.complete_basket, with_columns)
         return archive
 
     def serving_default(self, history: tf.Tensor, k: tf.Tensor) -> Reply:
         histories, unknown = self._ids.histories(history)
-        barred = [ItemLists(histories.item_ids, histories.lengths)] if self._exclude_seen else []
+        barred = []
+        if self._exclude_seen:
+            is_old = self._head.visit_ages(histories) > 0 if self._exclude_seen == "last" else False
+            barred.append(_items_but(histories, is_old))
         return self._next_items(self._stock, histories, k, barred, []) | {"unknown": unknown}
 
-    def recommend(
-        self,
-        history: tf.Tensor,
-        k: tf.Tensor,
-        exclude_seen: tf.Tensor,
-        excluded: tf.Tensor,
-        allowed: tf.Tensor,
-        domain: tf.Tensor,
-        category: tf.Tensor,
-        **columns: tf.Tensor,
-    ) -> Reply:
-        values = {name: self._columns[name].parse(own, history) for name, own in columns.items()}
-        histories, unknown = self._ids.histories(history, values)
-        is_barred = tf.gather(exclude_seen, row_indices(histories.lengths))
-        seen = ItemLists(tf.where(is_barred, histories.item_ids, PADDING_ID), histories.lengths)
-        barred = [seen, self._ids.split(excluded)]
-        limits = [
-            self._ids.split_limits(allowed),
-            self._domains.members(domain),
-            self._categories.members(category),
-        ]
-        return self._next_items(self._stock, histories, k, barred, limits) | {"unknown": unknown}
+    def recommend(self, **fields: tf.Tensor) -> Reply:
+        return self._filtered(False, **fields)
+
+    def complete_basket(self, history: tf.Tensor, **fields: tf.Tensor) -> Reply:
+        return self._filtered(True, history + VISIT_END, **fields)
 
     def score(self, history: tf.Tensor, candidates: tf.Tensor) -> Reply:
         histories, unknown = self._ids.histories(history)
@@ -121,6 +121,32 @@ class Signatures:
             "unknown": tf.cast(item_ids == PADDING_ID, tf.int32),
         }
 
+    def _filtered(
+        self,
+        is_open: bool,
+        history: tf.Tensor,
+        k: tf.Tensor,
+        exclude_seen: tf.Tensor,
+        excluded: tf.Tensor,
+        allowed: tf.Tensor,
+        domain: tf.Tensor,
+        category: tf.Tensor,
+        **columns: tf.Tensor,
+    ) -> Reply:
+        values = {name: self._columns[name].parse(own, history) for name, own in columns.items()}
+        histories, unknown = self._ids.histories(history, values)
+        may_return = ~tf.gather(exclude_seen, row_indices(histories.lengths))
+        if is_open:
+            may_return &= self._head.visit_ages(histories) > 0
+        barred = [_items_but(histories, may_return), self._ids.split(excluded)]
+        limits = [
+            self._ids.split_limits(allowed),
+            self._domains.members(domain),
+            self._categories.members(category),
+        ]
+        reply = self._next_items(self._stock, histories, k, barred, limits, is_open)
+        return reply | {"unknown": unknown}
+
     def _next_items(
         self,
         pool: Pool,
@@ -128,8 +154,10 @@ class Signatures:
         k: tf.Tensor,
         barred: list[ItemLists],
         allowed: list[ItemLists],
+        is_open: bool = False,
     ) -> Reply:
-        query = self._head.next_items(histories, barred, self._last_queries(histories))
+        histories = kept(histories, rows_and_ages(histories.lengths)[1] < HORIZON)
+        query = self._head.next_items(histories, barred, self._last_queries(histories), is_open)
         best = top_k(pool, query, _largest(k), allowed)
         is_popular = (histories.lengths == 0) & (query.is_answered is None)
         return self._lists(*best, k) | {"is_popular": is_popular}
@@ -149,19 +177,18 @@ def _add_endpoint(
     archive: keras.export.ExportArchive,
     name: str,
     answer: Callable[..., Reply],
-    columns: Sequence[str] = (),
+    fields: Sequence[str],
 ) -> None:
-    fields = [
-        *(name for name in inspect.signature(answer).parameters if name != "columns"),
-        *columns,
-    ]
-
     def serve(*values: tf.Tensor) -> Reply:
         return answer(**within_limits(dict(zip(fields, values, strict=True))))
 
     # Saving traces an endpoint twice. Wrapped like this, the body is traced only once.
     traced = tf.function(serve, specs := [*map(spec_of, fields)], autograph=False)
     archive.add_endpoint(name, lambda *values: traced(*values), input_signature=specs)
+
+
+def _items_but(histories: Histories, is_spared: tf.Tensor | bool) -> ItemLists:
+    return ItemLists(tf.where(is_spared, PADDING_ID, histories.item_ids), histories.lengths)
 
 
 def _largest(k: tf.Tensor) -> tf.Tensor:

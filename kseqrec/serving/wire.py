@@ -17,7 +17,7 @@ from kseqrec.layers.lists import ItemLists, spans_of
 from kseqrec.ragged import offsets_of
 from kseqrec.schema import NUMBER, Column
 
-SEPARATOR = "\t"
+SEPARATOR, VISIT_END = "\t", "\n"
 # These bound memory: scores grow as rows times items, and a reply as rows times the largest k.
 MAX_ROWS = 256
 MAX_K = 10_000
@@ -58,11 +58,12 @@ class Ids:
 
     def __init__(self, catalog: Catalog) -> None:
         for item in catalog.items:
-            if SEPARATOR in item or not item:
+            if SEPARATOR in item or not item or (catalog.has_visits and VISIT_END in item):
                 raise ValueError(
-                    f"A request cannot hold the id {item!r}, since tabs separate ids. Rename the "
-                    "item."
+                    f"A request cannot hold the id {item!r}, since tabs separate ids and line "
+                    "breaks end visits. Rename the item."
                 )
+        self._has_visits = catalog.has_visits
         self.table = _table(list(catalog.items), FIRST_ITEM_ID, PADDING_ID)
         texts = catalog.decode(np.arange(catalog.num_tokens)).tolist()
         self._texts = tf.Variable(texts, trainable=False, name="ids")
@@ -80,18 +81,27 @@ class Ids:
     def histories(
         self, joined: tf.Tensor, columns: Mapping[str, tf.Tensor] | None = None
     ) -> tuple[Histories, tf.Tensor]:
-        """Return each row's events of known items, and how many unknown ids it had."""
-        rows, tokens = _tokens(joined)
-        item_ids = self.encode(tokens)
-        is_known = item_ids != PADDING_ID
-        events = Histories({"item_ids": item_ids, **(columns or {})}, None)
-        known = events.take(tf.where(is_known)[:, 0], _count(is_known, rows, joined))
-        return known, _count(~is_known & (tokens != ""), rows, joined)
+        """Return each row's events of known items, and how many unknown ids it had.
+
+        For a model that reads visits, each line of a row with a line break is one visit.
+        """
+        rows, tokens = _tokens(_by_event(joined) if self._has_visits else joined)
+        columns = {"item_ids": self.encode(tokens), **(columns or {})}
+        if self._has_visits:
+            is_plain = tf.strings.regex_full_match(joined, "[^\n]*")
+            opens_visit = tf.gather(is_plain, rows) | (tf.strings.substr(tokens, 0, 1) == VISIT_END)
+            columns["visit_ids"] = tf.cumsum(tf.cast(opens_visit, tf.int32))
+        is_known = columns["item_ids"] != PADDING_ID
+        known = Histories(columns, None).take(
+            tf.where(is_known)[:, 0], _count(is_known, rows, joined)
+        )
+        return known, _count(~is_known & (tf.strings.strip(tokens) != ""), rows, joined)
 
     def split(self, joined: tf.Tensor) -> ItemLists:
         """Return each row's known items."""
-        known, _ = self.histories(joined)
-        return ItemLists(known.item_ids, known.lengths)
+        rows, tokens = _tokens(joined)
+        is_known = (item_ids := self.encode(tokens)) != PADDING_ID
+        return ItemLists(_keep(item_ids, is_known), _count(is_known, rows, joined))
 
     def split_limits(self, joined: tf.Tensor) -> ItemLists:
         """Return lists for `top_k`'s `allowed`: only an empty string sets no limit."""
@@ -103,12 +113,13 @@ class Ids:
 class ColumnParser:
     """Parses an extra column's request field into one value for each id in `history`."""
 
-    def __init__(self, column: Column) -> None:
-        self._column = column
+    def __init__(self, column: Column, has_visits: bool) -> None:
+        self._column, self._has_visits = column, has_visits
         self.table = _table([label.lower() for label in column.labels or [SEPARATOR]], 1, 0)
 
     def parse(self, joined: tf.Tensor, history: tf.Tensor) -> tf.Tensor:
         """Return the values as they are stored. A row's empty string stands for all missing."""
+        history = _by_event(history) if self._has_visits else history
         (rows, tokens), (event_rows, _) = _tokens(joined), _tokens(history)
         counts, expected = (_count(own >= 0, own, joined) for own in (rows, event_rows))
         problem = f"A row's {self._column.name} needs one value for each id of its history."
@@ -142,6 +153,12 @@ class Groups:
 def _table(keys: list[str], first: int, default: int) -> tf.lookup.StaticHashTable:
     numbers = np.arange(first, first + len(keys), dtype=np.int32)
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, numbers), default)
+
+
+def _by_event(history: tf.Tensor) -> tf.Tensor:
+    """Put a tab before each line break but a last one. The break then marks a visit's first id."""
+    lines = tf.strings.regex_replace(history, "\n+$", "")
+    return tf.strings.regex_replace(lines, "\n+", SEPARATOR + VISIT_END)
 
 
 def _tokens(joined: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -14,6 +14,7 @@ import keras_tuner
 import numpy as np
 from keras_tuner import HyperParameters
 
+from kseqrec.arguments import Seen
 from kseqrec.data import Split, seen_choice
 from kseqrec.files import writing
 from kseqrec.layers import SequenceAugmenter
@@ -64,7 +65,7 @@ class SASRecHyperModel(keras_tuner.HyperModel):
         self,
         split: Split,
         epochs: int | None = None,
-        exclude_seen: bool | None = None,
+        exclude_seen: Seen | None = None,
         seed: int = 0,
         objective: str = "ndcg@10",
     ) -> None:
@@ -77,6 +78,7 @@ class SASRecHyperModel(keras_tuner.HyperModel):
                 "There are no validation targets to compare trials on: histories are too short, "
                 "or ready-split files lack `validation=`."
             )
+        split = split if exclude_seen is not None and not exclude_seen else split.skipping_reloads()
         self.train = split.train.with_catalog(items_to_train(split.log))
         self.validation = split.without_test()
         self.schedule = Schedule.of(self.train, RunSettings(epochs=epochs, seed=seed))

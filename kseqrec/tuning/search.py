@@ -14,7 +14,7 @@ import keras_tuner
 import numpy as np
 from keras_tuner.errors import FatalError
 
-from kseqrec.arguments import whole_number
+from kseqrec.arguments import Seen, whole_number
 from kseqrec.data import EventLog, Split
 from kseqrec.files import local_path
 from kseqrec.models import Task
@@ -48,7 +48,7 @@ def tune(
     epochs: int | None = None,
     split: str | None = None,
     refit: bool = True,
-    exclude_seen: bool | None = None,
+    exclude_seen: Seen | None = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> Task:

@@ -79,10 +79,10 @@ def starting_model(
             f"{type(task).__name__} has no pre-training here; leave out `pretraining=`."
         )
     read = [column.name for column in getattr(task.backbone, "schema", ())]
-    for name in (column.name for column in log.catalog.schema if column.name not in read):
+    if unread := [column.name for column in log.catalog.schema if column.name not in read]:
         raise ValueError(
-            f"This model has no layer for the column {name!r}. Leave it out of `features=`, or "
-            "train a new model that has one."
+            f"This model has no layer for the column {unread[0]!r}. Leave it out of `features=`, "
+            "or train a new model that has one."
         )
     return task, events.with_catalog(task.catalog)
 

@@ -8,6 +8,7 @@ import numpy as np
 from kseqrec.batches import BATCH_POSITIONS, MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog
+from kseqrec.data.rows import row_width
 from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
 from kseqrec.settings import RunSettings
 from kseqrec.time_limit import TimeLimit
@@ -55,7 +56,9 @@ class Schedule:
         return {name: getattr(self, name) for name in self.OPTIMIZER}
 
 
-def batch_size_for(log: EventLog, max_length: int = MAX_LENGTH, num_replicas: int = 1) -> int:
+def batch_size_for(
+    log: EventLog, max_length: int = MAX_LENGTH, num_replicas: int = 1, packed: bool = True
+) -> int:
     """Return the batch size that `train` uses by default.
 
     A batch holds about 1,600 events, or fewer for a small log, so that an epoch has 30 steps. With
@@ -63,8 +66,9 @@ def batch_size_for(log: EventLog, max_length: int = MAX_LENGTH, num_replicas: in
 
     Args:
         log: The training events.
-        max_length: The width of a packed row.
+        max_length: The visits in a row.
         num_replicas: How many devices share a batch.
+        packed: Whether the rows are packed, as in `to_dataset`.
 
     Returns:
         The number of rows in a batch for all replicas together, a multiple of `num_replicas`.
@@ -77,7 +81,7 @@ def batch_size_for(log: EventLog, max_length: int = MAX_LENGTH, num_replicas: in
     events = max(
         min(len(log) // 30, BATCH_POSITIONS), min(len(log) // 500, BATCH_POSITIONS * num_replicas)
     )
-    rows = max(events // max(max_length, MAX_LENGTH), 1)
+    rows = max(events // max(row_width(log, max_length, packed), MAX_LENGTH), 1)
     return rows + -rows % num_replicas
 
 

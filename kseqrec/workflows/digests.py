@@ -30,8 +30,9 @@ def identity_of(choices: Mapping[str, object]) -> dict[str, str]:
 def _plain(part: Any) -> object:
     if isinstance(part, EventLog):
         described = part.catalog.to_json(), part.catalog.vectors
-        features = (part.histories.columns[column.name] for column in part.catalog.schema)
-        return part.item_ids, part.offsets, part.times, part.is_positive, described, *features
+        names = (*(column.name for column in part.catalog.schema), "visit_ids", "is_reload")
+        others = (part.histories.columns[name] for name in names if name in part.histories.columns)
+        return part.item_ids, part.offsets, part.times, part.is_positive, described, *others
     if isinstance(part, np.ndarray):
         return hashlib.sha256(part.tobytes()).hexdigest()
     if isinstance(part, keras.Layer):

@@ -40,6 +40,7 @@ class Plan:
         settings: What the user chose.
         schedule: The epochs and optimiser settings, with the defaults filled in.
         seen: Whether recommendations leave out seen items.
+        skips_reloads: Whether the split has no reloads among its targets.
         earlier: The record of the model that the run continues from, if any.
         run_id: A digest of all that, for `resume`.
     """
@@ -48,6 +49,7 @@ class Plan:
     settings: RunSettings
     schedule: Schedule
     seen: SeenChoice
+    skips_reloads: bool
     earlier: TrainingRecord | None = None
     run_id: str | None = None
 
@@ -133,4 +135,5 @@ def _record(
         ancestors=ancestors,
         test_digest=None if is_refitted else digest_of_targets(plan.split.test),
         num_dropped=len(dropped),
+        skips_reloads=plan.skips_reloads,
     )

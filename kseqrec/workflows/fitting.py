@@ -18,7 +18,7 @@ from kseqrec import replicas
 from kseqrec.callbacks import RankingMetrics
 from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
-from kseqrec.layers.common import reads_packed
+from kseqrec.layers.common import takes_packed_rows
 from kseqrec.models import Backbone, LazyAdam, Task
 from kseqrec.models.optimizer import warm_cosine
 from kseqrec.progress import job
@@ -56,11 +56,12 @@ class Phase:
         self.started, self._seconds = time.monotonic(), seconds
         self.name, self.model, self.schedule, self.controls = name, model, schedule, controls
         self._log, max_length = log.with_catalog(model.catalog), model.backbone.max_length
+        packed = takes_packed_rows(model.backbone)
         self._batch_size = schedule.batch_size or batch_size_for(
-            self._log, max_length, replicas.count_of(model)
+            self._log, max_length, replicas.count_of(model), packed
         )
         self._dataset = self._log.with_columns(times=None).to_dataset(
-            self._batch_size, max_length, seed=schedule.seed, packed=reads_packed(model.backbone)
+            self._batch_size, max_length, seed=schedule.seed, packed=packed
         )
         self.rounds_an_epoch = math.ceil(len(self._dataset) / _MAX_ROUND_STEPS)
         self.rounds = schedule.epochs * self.rounds_an_epoch

@@ -121,15 +121,19 @@ def check_data(data: object, settings: RunSettings) -> None:
 
 def plan_run(data: EventLog | Split, settings: RunSettings, earlier: Task | None = None) -> Plan:
     """Split the data, and fill in the defaults that follow from it."""
+    record = None if earlier is None else earlier.record
+    skips_reloads = settings.exclude_seen is not False
+    if settings.exclude_seen is None and record is not None:
+        skips_reloads = record.skips_reloads
+    data = data.skipping_reloads() if skips_reloads else data
     if earlier is None:
         split = data if isinstance(data, Split) else choose_split(data, settings.split)
     else:
         split = split_after(earlier, data, settings.split)
     split.train.require_targets()
-    record = None if earlier is None else earlier.record
     settings = settings if earlier is None else settings_after(earlier, settings, split.train)
     seen = seen_choice(split.train, settings.exclude_seen, record.exclude_seen if record else None)
-    return Plan(split, settings, Schedule.of(split.train, settings), seen, record)
+    return Plan(split, settings, Schedule.of(split.train, settings), seen, skips_reloads, record)
 
 
 def _identity(plan: Plan, limit: TimeLimit, num_replicas: int) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 import keras
 
+from kseqrec.arguments import Seen
 from kseqrec.callbacks import RankingMetrics
 from kseqrec.data import EventLog, Holdout
 from kseqrec.models import Task
@@ -36,7 +37,7 @@ def fit_best(
     train: EventLog,
     validation: Holdout,
     schedule: Schedule,
-    exclude_seen: bool,
+    exclude_seen: Seen,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     controls: Controls | None = None,
     seconds: float = math.inf,

@@ -52,5 +52,5 @@ def test_the_last_epoch_is_validated_whatever_the_interval(fit):
 
 
 def test_an_unknown_metric_is_refused_before_training(simulated):
-    with pytest.raises(ValueError, match="monitor='recall@10' is unknown"):
-        RankingMetrics(simulated.leave_one_out().validation, monitor="recall@10")
+    with pytest.raises(ValueError, match="monitor='map@10' is unknown"):
+        RankingMetrics(simulated.leave_one_out().validation, monitor="map@10")

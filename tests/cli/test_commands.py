@@ -49,17 +49,6 @@ def test_in1_in3_times_keep_their_milliseconds_and_item_0_is_an_item(shop):
         assert (best["item"][0], best["rank"].tolist()) == (expected, [1, 2, 3])
 
 
-def test_in2_the_user_is_told_of_shuffled_ties_and_a_flag_overrides(tmp_path):
-    for items, flags, is_told in [
-        ("zam", "", False),
-        ("amz", "", True),
-        ("amz", "--ties file", False),
-    ]:
-        (tmp_path / "e.csv").write_text("user,item,time\n" + "".join(f"u,{i},1\n" for i in items))
-        told = cli(f"inspect e.csv {flags}", cwd=tmp_path).err
-        assert ("shuffled with --seed 0" in told) == is_told
-
-
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [

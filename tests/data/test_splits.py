@@ -142,7 +142,7 @@ def part(*rows):
 
 def test_in5_no_row_of_a_ready_split_changes_part():
     train = part(("u", "a", 1), ("u", "b", 5), ("v", "a", 1))
-    validation, test = part(("u", "c", 6)), part(("u", "e", 8), ("u", "d", 7), ("v", "x", 1))
+    validation, test = part(("u", "c", 6)), part(("u", "e", 8), ("u", "d", 7), ("v", "x", 2))
     split = read_split(train, test, validation)
     assert [split.train.history(user) for user in "uv"] == [["a", "b"], ["a"]]
     assert cases(split.validation) == ["ab>c"]

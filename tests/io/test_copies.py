@@ -18,7 +18,10 @@ def test_copies_within_a_table_stay_but_are_no_targets_and_types_tell_rows_apart
     log = read_events(pd.concat([EVENTS, LAST]))
     assert (len(log), log.origin.copies, log.repeat_rate) == (10, 2, 0)
     assert log.leave_one_out().test.lengths.tolist() == [3, 3]
-    assert not read_events([EVENTS.assign(event="view"), LAST.assign(event="buy")]).origin.copies
+    typed = [EVENTS.assign(event="view"), LAST.assign(event="buy")]
+    assert not read_events(typed, ties="file").origin.copies
+    assert not read_events(typed, predict="buy").origin.copies
+    assert read_events(typed).leave_one_out().test.targets == ["d", "a"]
 
 
 def test_a_test_row_that_was_trained_on_is_no_target():

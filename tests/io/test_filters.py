@@ -47,7 +47,7 @@ def test_rows_of_other_types_may_lack_an_item():
         ({"predict": ["buy", "crat"]}, r"type 'crat'.*\['Buy', 'buy', 'view'\]"),
         ({"keep_types": "cart"}, "No event is left of 7 rows.*6 event types other than"),
         ({"since": "01/02/2024"}, "not an ISO date"),
-        ({"ties": "sorted"}, "use one of auto, file"),
+        ({"ties": "sorted"}, "use one of auto, visit, file"),
         ({"encoding": "ansi-ish"}, "try utf-8"),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_column_of_dates_beside_a_time_of_mere_numbers_is_a_question(name, dat
     with pytest.raises(ValueError, match=f"Either 'time' or '{name}'.*`time=`"):
         read_events(events)
     assert read_events(events, time=name).history("u") == [*"ab"]
-    assert read_events(events.drop(columns=name).assign(order_id=START)).history("u") == [*"ba"]
+    assert read_events(events.drop(columns=name).assign(serial=START)).history("u") == [*"ba"]
 
 
 def test_inspect_says_which_columns_it_uses_and_which_it_leaves(write, tmp_path):

@@ -70,25 +70,6 @@ def test_dates_that_could_be_read_two_ways_need_a_format(write):
     assert read_events(path, time_format="%m/%d/%Y").history("u") == ["c", "b", "a"]
 
 
-@pytest.mark.parametrize("items", [["z", "a", "m"], ["z", "m", "a"], ["a", "z", "m"]])
-def test_in2_ties_keep_file_order(items):
-    table = pd.DataFrame({"user": "u", "item": items, "timestamp": 1})
-    with warnings.catch_warnings(action="error"):
-        assert [read_events(table, seed=seed).history("u") for seed in range(3)] == [items] * 3
-
-
-@pytest.mark.parametrize("basket", [list("abcdef"), [8, 9, 10, 11, 100, 200], list("fedcba")])
-def test_in2_ties_sorted_by_id_are_shuffled_with_the_seed_and_the_user_is_told(basket):
-    rows = [(user, item, 5) for user in range(40) for item in basket]
-    rows += [(user, 7, 9) for user in range(40)]
-    table = pd.DataFrame(rows, columns=["user", "item", "timestamp"])
-    with pytest.warns(UserWarning, match="sorted by item id"):
-        first, again, other = (histories(read_events(table, seed=seed)) for seed in (1, 1, 2))
-    assert first == again != other
-    assert len({tuple(history) for history in first.values()}) > 30
-    assert all(sorted(h[:-1]) == sorted(map(str, basket)) and h[-1] == "7" for h in first.values())
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -356,12 +337,6 @@ def test_users_that_one_file_spells_as_floats_are_not_doubled(write):
 def test_a_later_file_in_the_papers_format_carries_the_histories_on(write):
     files = [write("1 5 6\n2 7 8 9\n", "a.txt"), write("2 3 4\n", "b.txt")]
     assert read_events(files).history(2) == [*"78934"]
-
-
-def test_a_file_that_runs_backwards_has_its_ties_backwards_too():
-    items = np.random.default_rng(0).permutation(90)
-    table = pd.DataFrame({"user": "u", "item": items, "time": np.arange(90) // 2})
-    assert read_events(table[::-1]).history("u") == [*map(str, items)]
 
 
 def test_reading_again_drops_only_what_does_not_fit():

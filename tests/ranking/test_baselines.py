@@ -2,7 +2,7 @@ import pandas as pd
 
 from kseqrec import evaluate, read_events, recommend
 from kseqrec.data import EventLog
-from kseqrec.ranking import OwnItems, Popularity, Successors
+from kseqrec.ranking import OwnItems, Popularity, RecentPopularity, SequentialRules, Successors
 
 TRAIN = EventLog.from_histories({1: [*"abab"], 2: [*"acd"], 3: [*"ddddd"], 4: [*"e"]})
 
@@ -20,6 +20,25 @@ def test_successors_come_first_and_popularity_fills_up():
 def test_own_items_rank_by_recency_and_frequency():
     assert lists(OwnItems(TRAIN), "ce", "eeec", "c" + "e" * 999) == ["ecda", "ecda", "ecda"]
     assert lists(OwnItems(TRAIN), "ec") == ["ceda"]
+
+
+def test_own_counts_decay_by_visit_and_not_by_line():
+    train = EventLog.from_histories({1: [["a", "b"], ["c", "d"], ["e"]]})
+    history = [["e"], ["e"], ["a", "b", "c"]]
+    assert lists(OwnItems(train, decay=1), history) == lists(OwnItems(train, 0.7), history)
+    assert lists(OwnItems(train, 0.7), history) == ["eabc"]
+    assert lists(OwnItems(train, 0.5), history) == ["abce"]
+
+
+def test_recent_popularity_forgets_at_its_half_life():
+    days = ["2024-01-01"] * 3 + ["2024-01-15"]
+    log = read_events(pd.DataFrame({"user": range(4), "item": [*"aaab"], "time": days}))
+    assert [lists(RecentPopularity(log, days), "a") for days in (7, 14)] == [["ba"], ["ab"]]
+
+
+def test_sequential_rules_go_by_earlier_items_too_and_most_by_the_last():
+    train = EventLog.from_histories({1: [*"ab"], 2: [*"cd"], 3: [*"eee"], 4: [*"f"]})
+    assert [own[:2] for own in lists(SequentialRules(train), "ac", "ca", "af")] == ["db", "bd", "be"]
 
 
 def test_the_seen_filter_bars_what_was_bought_but_not_what_was_viewed():

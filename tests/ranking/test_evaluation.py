@@ -14,8 +14,8 @@ RANKED = fixed_scores({"seen": 1, **{str(rank): 30 - rank for rank in range(1, 2
 
 def test_ev2_metrics_by_hand():
     metrics = evaluate(RANKED, holdout(["seen", "1"], ["seen", "3"], ["seen", "12"]), k=(2, 10))
-    at_10 = {"hr@10": 0.667, "ndcg@10": 0.5, "mrr@10": 0.444}
-    at_2 = {"hr@2": 0.333, "ndcg@2": 0.333, "mrr@2": 0.333}
+    at_10 = {"hr@10": 0.667, "recall@10": 0.667, "ndcg@10": 0.5, "mrr@10": 0.444}
+    at_2 = {"hr@2": 0.333, "recall@2": 0.333, "ndcg@2": 0.333, "mrr@2": 0.333}
     assert metrics == pytest.approx(at_10 | at_2, abs=1e-3)
 
 

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kseqrec
-from kseqrec.data import EventLog
+from kseqrec.data import EventLog, Holdout
 from kseqrec.ranking import Popularity, blocks, pool
+from kseqrec.ranking.ranker import Ranker
 
 ITEMS = [f"{number:02}" for number in range(40)]
 SOME_ITEMS = st.lists(st.sampled_from(ITEMS), max_size=30)
@@ -67,25 +68,40 @@ def test_lists_are_those_of_a_plain_sort(histories, k, exclude_seen, excluded, a
         assert table["item"][table["user"] == user].tolist() == MODEL.plain_list(history, k, barred)
 
 
-def test_metrics_equal_those_of_ranx_on_the_same_lists():
+@pytest.mark.parametrize("largest_visit", [1, 25])
+def test_metrics_equal_those_of_ranx_on_the_same_lists(largest_visit):
     with mock.patch.dict(os.environ, NUMBA_DISABLE_JIT="1"):  # Compiling would take a minute.
         import ranx
 
     random = np.random.default_rng(0)
-    histories = {str(user): random.choice(ITEMS, 6, replace=False).tolist() for user in range(200)}
+    histories = {
+        str(user): np.split(random.choice(ITEMS, 5 + size, replace=False), range(1, 6))
+        for user, size in enumerate(random.integers(1, largest_visit + 1, 200))
+    }
     test = EventLog.from_histories(histories, MODEL.catalog).leave_one_out().test
     lists = kseqrec.recommend(MODEL, {user: own[:-1] for user, own in histories.items()}, k=20)
     run = {
         user: dict(zip(own["item"], 1 / own["rank"], strict=True))
         for user, own in lists.groupby("user")
     }
-    answers = ranx.Qrels({user: {own[-1]: 1} for user, own in histories.items()})
+    answers = ranx.Qrels({user: dict.fromkeys(own[-1].tolist(), 1) for user, own in histories.items()})
     ours = {
         name.replace("hr", "hit_rate"): value
         for name, value in kseqrec.evaluate(MODEL, test).items()
     }
     assert ours == pytest.approx(ranx.evaluate(answers, ranx.Run(run), list(ours)))
     assert 0 < ours["ndcg@5"] < ours["hit_rate@20"] < 1
+
+
+@pytest.mark.parametrize("exclude_seen", [True, False, "last"])
+def test_g1_twice_the_history_is_twice_the_work_for_all_its_targets(exclude_seen):
+    def events_read(length):
+        log = EventLog.from_histories({"u": ITEMS * (length // len(ITEMS))}, MODEL.catalog)
+        every = Holdout(log, np.arange(1, length))
+        found = blocks.history_blocks(every, Ranker(MODEL), 512, exclude_seen)
+        return sum(len(part.item_ids) for _, own, seen in found for part in (own, *seen))
+
+    assert events_read(16_000) < 2.2 * events_read(8000)
 
 
 @pytest.mark.slow

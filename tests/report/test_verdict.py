@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kseqrec.ranking.intervals import difference_interval, mean_interval
-from kseqrec.report.verdict import judge
+from kseqrec.report.verdict import findings, judge
 
 
 def test_intervals_hold_the_truth_95_times_in_100_though_users_differ_and_have_many_targets():
@@ -21,6 +21,19 @@ def test_intervals_hold_the_truth_95_times_in_100_though_users_differ_and_have_m
 def test_no_hit_at_all_still_leaves_room_for_some():
     low, high = mean_interval(np.zeros(100), np.arange(100))
     assert (low, high) == pytest.approx((0, 0.038), abs=0.001)
+
+
+def test_findings_tell_repeats_from_new_items_each_against_its_best_rule():
+    groups = [
+        {"group": "New to the user", "items": 30, "ndcg@10": {"M": 0.02, "Own": 0, "Top": 0.03}},
+        {"group": "Taken before", "items": 10, "ndcg@10": {"M": 0.5, "Own": 0.4, "Top": 0.1}},
+    ]
+    report = {"model": "M", "slices": {"repeats": groups}, "unknown_share": 0.25}
+    new, repeats, unknown = findings(report | {"exclude_seen": False})
+    assert "75% of the items to predict, it has 0.0200 against 0.0300 for top" in new
+    assert "0.5000 against 0.4000 for own" in repeats
+    assert unknown.startswith("25.0%")
+    assert "25.0% of the items to predict are repeats" in findings(report | {"exclude_seen": True})[0]
 
 
 @pytest.mark.parametrize(

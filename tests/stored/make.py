@@ -16,10 +16,14 @@ if __name__ == "__main__":
     log = kseqrec.datasets.simulate_domains({"books": 2, "films": 1}, None, 40, 10, 8)
     items, answers = log.catalog.items, {}
     log = log.with_catalog(log.catalog.with_vectors(items, np.eye(len(items), 3) + 1))
-    for method in MODELS:
-        options = {"hidden_dim": 4, "num_layers": 1, "max_length": 3, "refit": method == "kseqrec"}
-        model = kseqrec.train(log, model=method, epochs=4, **options)
-        model.save(folder / f"{method}.keras")
+    baskets = kseqrec.data.EventLog.from_histories(
+        {user: np.array_split(log.history(user), 3) for user in log.users}
+    )
+    runs = {method: (method, log) for method in MODELS} | {"visits": ("kseqrec", baskets)}
+    for name, (method, data) in runs.items():
+        options = {"hidden_dim": 4, "num_layers": 1, "max_length": 3, "refit": name == "kseqrec"}
+        model = kseqrec.train(data, model=method, epochs=4, **options)
+        model.save(folder / f"{name}.keras")
         lists = kseqrec.recommend(model, HISTORIES, k=3)[["item", "score"]].to_dict("list")
-        answers[method] = {"histories": HISTORIES, **lists, "test": model.record.report["test"]}
+        answers[name] = {"histories": HISTORIES, **lists, "test": model.record.report["test"]}
     (folder / "answers.json").write_text(json.dumps(answers) + "\n")
