@@ -72,7 +72,7 @@ def test_what_the_earlier_model_learned_is_never_a_target(shop):
 
 def test_the_gate_publishes_a_better_model_and_says_why_it_refuses_others(shop):
     too_few = cli("export second served --gate old.csv", 1, shop).err
-    assert ("Only 0 events are new to both" in too_few, versions(shop)) == (True, ["1"])
+    assert ("Only 0 targets are new to both" in too_few, versions(shop)) == (True, ["1"])
 
     assert "gate is passed" in cli("export second served --gate new.csv", cwd=shop).err
     week(2, -1).to_csv(shop / "later.csv", index=False)

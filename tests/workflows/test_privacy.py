@@ -107,8 +107,9 @@ def test_users_with_new_ids_bring_no_learned_event_into_a_test(reading):
     renamed = events.assign(user=events["user"].mask(is_renamed, "joined-" + events["user"]))
     with pytest.raises(NothingToEvaluate):
         kseqrec.evaluate(model, kseqrec.read_events(renamed, **reading))
-    later = pd.concat([renamed, renamed[:120].assign(item=59, time=1_610_000_000)])
-    assert kseqrec.evaluate(model, kseqrec.read_events(later, **reading)).num_targets == 120
+    later = pd.concat([renamed, renamed[:120].assign(item=60, time=1_610_000_000)])
+    with pytest.warns(UserWarning, match="does not know the ids of 120 of 120"):
+        kseqrec.evaluate(model, kseqrec.read_events(later, **reading))
 
 
 def test_without_its_folder_a_model_knows_its_own_test_and_refuses_to_guess_at_others(tmp_path):
@@ -134,7 +135,8 @@ def test_a_model_of_format_1_opens_whole_and_is_stripped_when_it_is_saved_again(
         assert model.record.dropped_users == ["person-7@example.org"]
         assert len(model.record.report["samples"]) == 5
         known = kseqrec.data.read_again(events[events["step"] < 6], model.record.read_options)
-        assert kseqrec.evaluate(model.as_tested(), known) == model.record.report["test"]
+        stored = model.record.report["test"]
+        assert kseqrec.evaluate(model.as_tested(), known).items() >= stored.items()
         with pytest.raises(NothingToEvaluate):
             kseqrec.evaluate(model, known)
         later = kseqrec.data.read_again(events, model.record.read_options)
@@ -172,9 +174,9 @@ def test_an_export_carries_no_personal_data_and_its_gate_still_judges_undated_lo
             kseqrec.export(model, served, gate=new)
         return str(refusal.value)
 
-    assert "on 238 events" in judgement(ruined(kseqrec.load(tmp_path / "first")))
+    assert "on 233 targets" in judgement(ruined(kseqrec.load(tmp_path / "first")))
     unrelated = ruined(train(old[:-1], order="time", drop_users="person-0003@example.org"))
-    assert "on 238 events" in judgement(unrelated)
+    assert "on 233 targets" in judgement(unrelated)
     shutil.rmtree(tmp_path / "first")
     assert "moved or replaced" in judgement(unrelated)
 
