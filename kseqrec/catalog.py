@@ -40,6 +40,7 @@ class Catalog:
         schema: The extra columns of an event, such as its device, with their labels.
         has_visits: Whether a model reads a history visit by visit, rather than event by event.
             `read_events` sets it if at least 2% of events join another in a visit.
+        texts: Further text about the items, whose words count as those of their names do.
 
     Attributes:
         vectors: The vectors from `with_vectors`, of shape (num_tokens, dim), with zeros for an item
@@ -68,6 +69,7 @@ class Catalog:
         categories: Mapping[Any, Sequence[object]] | None = None,
         schema: Iterable[Column] = (),
         has_visits: bool = False,
+        texts: Mapping[Any, str] | None = None,
     ) -> None:
         if not (distinct := set(_texts(items, "`items`"))):
             raise ValueError("A catalogue needs at least one item.")
@@ -89,6 +91,7 @@ class Catalog:
         self.schema = tuple(Column(**one) if isinstance(one, dict) else one for one in schema)
         self.has_visits = has_visits
         self._names: dict[str, str] = self._known(names)
+        self._texts: dict[str, str] = self._known(texts)
         self.attributes: tuple[str, ...] = tuple(sorted(set().union(*self._attributes.values())))
         given = self._known(domains)
         self._domains = {item: _text(given.get(item, NO_DOMAIN)) for item in self.items if given}
@@ -115,7 +118,8 @@ class Catalog:
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is equal for catalogues that give every item and label the same index."""
-        content = json.dumps([*self.items, *map(vars, self.schema), *[True] * self.has_visits])
+        columns = (vars(column) for column in self.schema if not column.is_time)
+        content = json.dumps([*self.items, *columns, *[True] * self.has_visits])
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def column(self, name: str) -> Column:
@@ -163,6 +167,11 @@ class Catalog:
     def name_of(self, item: str) -> str:
         """Return an item's name, or its id if it has none."""
         return self._names.get(self._id_of(item), item)
+
+    def text_of(self, item: str) -> str:
+        """Return an item's name and any further text; "" if it has neither."""
+        parts = (own.get(self._id_of(item), "") for own in (self._names, self._texts))
+        return " ".join(map(str, parts)).strip()
 
     def attributes_of(self, item: str) -> list[str]:
         """Return the names of an item's attributes."""
@@ -306,7 +315,7 @@ class Catalog:
         return other
 
     def _arguments(self) -> dict[str, Any]:
-        parts = ("attributes", "names", "domains", "categories")
+        parts = ("attributes", "names", "domains", "categories", "texts")
         of_events = {"schema": [*map(vars, self.schema)], "has_visits": self.has_visits}
         return {
             "items": self.items,

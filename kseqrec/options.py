@@ -39,6 +39,7 @@ class ReadOptions:
         all_items: Whether the catalogue includes the items table's items that have no event yet.
         domain: The column with an item's shop or service, in either table.
         hierarchy: The columns of an item's categories, coarsest first, or one column of paths.
+        text: Columns of the items table whose words the model reads, beside those of the name.
         item_vectors: A table of precomputed item vectors, such as text or image embeddings.
         predict: The event types to predict. Events of other types are only history.
         ties: What a user's events with equal times are. "visit" takes them as one visit, and so
@@ -55,7 +56,8 @@ class ReadOptions:
         drop_duplicates: Whether to drop rows that repeat another's user, item, time and type.
         min_user_events: Drop the users with fewer events than this.
         min_item_events: Drop the items with fewer events than this.
-        features: Extra event columns for the model to read, such as a device or a price.
+        features: Extra columns for the model to read, such as a device or a price. One that only
+            the items table has gives attributes: its labels, or its numbers' deciles.
 
     Examples:
         >>> ReadOptions(user="customer", predict="purchase").predict
@@ -127,6 +129,7 @@ class ReadOptions:
         "layout", "COL,...", "further columns for the model to read, such as a device or a price"
     )
     basket: str | None = _option("layout", "COL", "ids that join a user's events into one visit")
+    text: Sequence[str] | None = _option("items", "COL,...", "text to read beside a name or title")
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -11,10 +11,20 @@ from numpy.typing import NDArray
 from kseqrec.ids import respelled
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"  # Other text is a missing number.
+TYPE, TIME, REQUEST_TIME = "event_type", "time", "request_time"
 # Columns, batch entries and request fields share one name space.
 _RESERVED = re.compile(
-    r"\w+_ids?|(target_)?times|is_positive|is_reload|self|columns|history|k|exclude_seen|excluded|allowed|domain|category|"
+    rf"\w+_ids?|(target_)?times|is_positive|is_reload|self|columns|{TYPE}|{TIME}|{REQUEST_TIME}|"
+    r"history|at|k|exclude_seen|excluded|allowed|domain|category|"
 )
+EPOCH = 978_307_200  # The start of 2001, a Monday, from which 32 bits reach 68 years each way.
+
+
+def as_seconds(times: NDArray[np.datetime64]) -> NDArray[np.int32]:
+    """Return dates as a model reads them: seconds since `EPOCH`, with 0 for a missing one."""
+    seconds = times.astype("datetime64[s]").view(np.int64) - EPOCH * ~np.isnat(times)
+    is_held = (seconds > -(2**31)) & (seconds < 2**31)
+    return np.where(is_held, seconds + (seconds == 0), 0).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,8 @@ class Column:
     """An extra column of the events, such as a device or a price, with labels or numbers.
 
     A label is stored as an int32 index from 1, and a missing or unknown one as 0. A number is
-    stored as a float32, and a missing one as NaN.
+    stored as a float32, and a missing one as NaN. The column "time" holds int32 seconds since 2001,
+    and 0 for a missing time.
 
     Args:
         name: The column's name in logs, batches and served requests.
@@ -47,14 +58,24 @@ class Column:
         return cls(f"{name}_value" if _RESERVED.fullmatch(name) else name, labels)
 
     @property
+    def is_time(self) -> bool:
+        """Whether the column holds the events' times."""
+        return self.name == TIME
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the column is read without being asked for, so that a model may ignore it."""
+        return self.name in (TYPE, TIME)
+
+    @property
     def dtype(self) -> str:
         """The type of the stored values."""
-        return "float32" if self.labels is None else "int32"
+        return "float32" if self.labels is None and not self.is_time else "int32"
 
     @property
     def missing(self) -> float:
         """The stored value for an event that has none."""
-        return np.nan if self.labels is None else 0
+        return np.nan if self.dtype == "float32" else 0
 
     def encode(self, values: Iterable[object]) -> NDArray[Any]:
         """Return values as they are stored. Labels match in any letter case."""
@@ -80,6 +101,12 @@ class Column:
 
 
 Schema = tuple[Column, ...]
+
+
+def entries_of(schema: Schema) -> dict[str, str]:
+    """Return the names and types of the inputs that a model with these columns takes."""
+    entries = {column.name: column.dtype for column in schema}
+    return entries | ({REQUEST_TIME: "int32"} if TIME in entries else {})
 
 
 def merged(earlier: Schema, newer: Schema) -> Schema:

@@ -15,6 +15,7 @@ from kseqrec.data.rows import rows_of
 from kseqrec.layers.common import Tensor, accepts, as_rows, takes_packed_rows
 from kseqrec.objectives.objective import info_nce
 from kseqrec.ranking.head import ScoringHead
+from kseqrec.schema import entries_of
 
 NUM_NEGATIVES = 256
 
@@ -36,9 +37,8 @@ class DomainGame:
         log = log.with_catalog(backbone.catalog)
         if not log.is_predictable.any():
             raise ValueError("No user of this log has two events that the model knows.")
-        self._rows = rows_of(
-            log.with_columns(times=None), backbone.max_length, takes_packed_rows(backbone)
-        )
+        self._rows = rows_of(log, backbone.max_length, takes_packed_rows(backbone))
+        self._rows.pop("target_times", None)
         self._batch_size = min(batch_size, len(self._rows["item_ids"]))
         counts = log.item_counts + 1
         self._popularity = counts / counts.sum()
@@ -117,7 +117,7 @@ class TargetScorer(keras.Model):
     def call(self, batch: dict[str, Tensor]) -> Tensor:
         backbone, head = self.scored.backbone, ScoringHead(self.scored)
         segments = {"segment_ids": batch["segment_ids"]} if accepts(backbone, "segment_ids") else {}
-        columns = {column.name: batch[column.name] for column in head.schema}
+        columns = {name: batch[name] for name in entries_of(head.schema)}
         states = backbone(
             batch["item_ids"], **segments, **({"columns": columns} if columns else {})
         )

@@ -25,6 +25,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_seen(parser)
     meaning = "complete the last visit, rather than predict the next"
     parser.add_argument("--open-basket", action="store_const", const=True, help=meaning)
+    parser.add_argument("--at", metavar="TIME", help="when the lists are for, such as 2024-06-01")
     add = parser.add_argument_group("which items").add_argument
     ids: dict[str, Any] = {"metavar": "IDS", "type": flags.id_list, "action": "extend"}
     add("--excluded", help="leave these out: ID,... or a file", **ids)
@@ -59,9 +60,11 @@ def run(args: argparse.Namespace) -> None:
     )
     filters |= {name: flags.read_id_flag(model, args, name) for name in ("excluded", "allowed")}
     if args.candidates is None:
-        table = kseqrec.recommend(model, histories, args.k, available=available, **filters)
+        table = kseqrec.recommend(
+            model, histories, args.k, at=args.at, available=available, **filters
+        )
     else:
         candidates = flags.read_id_flag(model, args, "candidates")
-        table = kseqrec.score(model, histories, candidates, available=available)
+        table = kseqrec.score(model, histories, candidates, at=args.at, available=available)
     table = table if args.mark_popular else table.drop(columns="is_popular")
     write_table(with_names(table, model.backbone.catalog) if args.names else table, args.out)

@@ -21,6 +21,7 @@ from kseqrec.histories import Histories
 from kseqrec.ids import as_id, as_visits
 from kseqrec.options import ReadOptions
 from kseqrec.ragged import Offsets, offsets_of, ranges
+from kseqrec.schema import Schema, as_seconds
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -70,7 +71,7 @@ class EventLog:
         catalog: The catalogue that `item_ids` index into.
         users: The users' ids.
         histories: The users' histories. Their columns are `item_ids`; `times`, `visit_ids`,
-            `is_positive` and `is_reload` where the log has them; and one for each column of
+            `is_positive` and `is_reload` where the log has them; and one for each other column of
             `catalog.schema`.
         origin: The options and row counts from `read_events`, if it created the log.
 
@@ -106,7 +107,7 @@ class EventLog:
         visit_ids = np.repeat(np.arange(len(visits), dtype=np.int32), [*map(len, visits)])
         num_joined = len(items) - sum(map(bool, visits))
         catalog = catalog or Catalog(items, has_visits=are_visits_common(num_joined, len(items)))
-        columns = {c.name: np.full(len(items), c.missing, c.dtype) for c in catalog.schema}
+        columns = {c.name: np.full(len(items), c.missing, c.dtype) for c in _stored(catalog)}
         columns |= {"visit_ids": visit_ids} if num_joined else {}
         lengths = np.array([sum(map(len, history)) for history in lists], np.int64)
         histories = Histories({"item_ids": catalog.encode(items), **columns}, lengths)
@@ -141,6 +142,19 @@ class EventLog:
     def times(self) -> NDArray[Any] | None:
         """Each event's time, as a datetime or a number; None where only the order is known."""
         return self.histories.columns.get("times")
+
+    @property
+    def seconds(self) -> Indices:
+        """Each event's time as a model reads it; zeros for a log without dates."""
+        if self.times is None or not self.has_dates:
+            return np.zeros(len(self), np.int32)
+        return as_seconds(self.times)
+
+    def columns_for(self, schema: Schema) -> dict[str, NDArray[Any]]:
+        """Return the events' values in these columns of the catalogue's schema."""
+        return {
+            c.name: self.seconds if c.is_time else self.histories.columns[c.name] for c in schema
+        }
 
     @property
     def visit_ids(self) -> Indices | None:
@@ -288,7 +302,7 @@ class EventLog:
         columns = {name: self.histories.columns.get(name) for name in _OPTIONAL_COLUMNS}
         columns["item_ids"] = item_ids = catalog.translate(self.item_ids, self.catalog)
         own = {column.name: column for column in self.catalog.schema}
-        for column in catalog.schema:
+        for column in _stored(catalog):
             name = column.name
             columns[name] = (
                 column.translate(self.histories.columns[name], own[name])
@@ -400,6 +414,11 @@ class EventLog:
             f"No user has two training {unit}, so there is no next item to learn. Check that "
             f"the user column names people rather than rows.{ties}"
         )
+
+
+def _stored(catalog: Catalog) -> Schema:
+    """Return the schema without the time, which is derived from the log's own `times`."""
+    return tuple(column for column in catalog.schema if not column.is_time)
 
 
 def are_visits_common(num_joined: int, num_events: int) -> bool:

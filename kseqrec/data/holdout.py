@@ -77,6 +77,17 @@ class Holdout:
         return self.ends - self.log.offsets[self.user_indices]
 
     @property
+    def seconds(self) -> Indices:
+        """The time at which each target is asked for, as in `EventLog.seconds`."""
+        return self.log.seconds[self.ends]
+
+    def without_columns(self) -> Holdout:
+        """Return the targets with histories of bare ids: without times, types or other columns."""
+        log = self.log.with_columns(times=None)
+        bare = log.with_catalog(log.catalog.with_schema((), log.catalog.has_visits))
+        return replace(self, log=bare)
+
+    @property
     def histories(self) -> EventLog:
         """A log with a copy of each target's history."""
         return self.log.heads(self.user_indices, self.lengths)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kseqrec.catalog import Catalog, Indices
+from kseqrec.catalog import FIRST_ITEM_ID, Indices
 from kseqrec.data.event_log import EventLog
 from kseqrec.data.sorting import stable_order
 from kseqrec.ragged import Offsets, offsets_of, rows_and_positions
@@ -85,14 +85,13 @@ def _cooccurring(
     return _strongest(strengths, counts * (_VISIT_SAMPLE if has_visits else _REACH), width)
 
 
-def relatives(catalog: Catalog, log_counts: NDArray[Any], width: int) -> Links:
-    """Link an item to those that share its rare attributes and categories; popular ones first."""
-    labels = catalog.label_matrix()
+def relatives(labels: Any, log_counts: NDArray[Any], width: int) -> Links:
+    """Link an item to those that share its rare labels, given as a matrix; popular ones first."""
     sizes = labels.sum(axis=0).astype(np.int64)
     order = np.argsort(sizes, kind="stable")
     is_used = sizes <= _MAX_LABEL_SIZE
     is_used[order[np.cumsum(sizes[order] ** 2) > _MAX_LABEL_PAIRS]] = False
-    rarities = np.log(len(catalog) / sizes[is_used].clip(min=1))
+    rarities = np.log((labels.shape[0] - FIRST_ITEM_ID) / sizes[is_used].clip(min=1))
     labels = labels[:, is_used]
     weighted, members = (labels * rarities**2).tocsr(), labels.T.tocsr()
     nudges = 1 + 0.01 * log_counts

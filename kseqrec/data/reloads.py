@@ -20,7 +20,7 @@ def find_reloads(log: EventLog) -> NDArray[np.bool_]:
     """Mark the reloads. Without dates, those are direct repeats, unless the log has visits."""
     marks = np.zeros(len(log), bool)
     if log.times is not None and log.has_dates:
-        before, again = _repeats(log)
+        before, again = repeats_in(log)
         marks[again] = log.times[again] - log.times[before] <= _SOON
     elif not log.catalog.has_visits:
         item_ids = log.positive_ids
@@ -31,13 +31,13 @@ def find_reloads(log: EventLog) -> NDArray[np.bool_]:
 
 def in_visit_before(log: EventLog) -> NDArray[np.bool_]:
     """Mark the events whose item the user also took in the visit directly before."""
-    before, again = _repeats(log)
+    before, again = repeats_in(log)
     marks = np.zeros(len(log), bool)
     marks[again] = log.visit_stops(before) == log.visit_starts(again)
     return marks
 
 
-def _repeats(log: EventLog) -> tuple[Offsets, Offsets]:
+def repeats_in(log: EventLog) -> tuple[Offsets, Offsets]:
     """Return the pairs of positive events in which a user takes an item, and takes it next."""
     keys = log.user_indices * log.catalog.num_tokens + (item_ids := log.positive_ids)
     order = stable_order(keys)

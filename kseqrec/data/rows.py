@@ -12,6 +12,7 @@ from kseqrec.data.packing import Columns, pack
 from kseqrec.data.sorting import stable_order
 from kseqrec.histories import HORIZON
 from kseqrec.ragged import Offsets, rows_and_positions
+from kseqrec.schema import REQUEST_TIME, TIME
 
 if TYPE_CHECKING:
     from kseqrec.data.event_log import EventLog
@@ -30,10 +31,12 @@ def rows_of(log: EventLog, max_length: int, packed: bool) -> Columns:
     width, pools = row_width(log, max_length, packed), _pools_visits(log, packed)
     if log.visit_ids is not None:
         log = _shuffled(log, width // 2 if pools else len(log))  # A row needs two visits.
-    of_inputs = {column.name: log.histories.columns[column.name] for column in log.catalog.schema}
+    of_inputs = log.columns_for(log.catalog.schema)
     of_targets: Columns = {"target_ids": log.item_ids * log.is_predictable}
     if log.times is not None and log.has_dates:
         of_targets["target_times"] = log.times.astype("datetime64[us]").view(np.int64)
+    if TIME in of_inputs:
+        of_targets[REQUEST_TIME] = of_inputs[TIME]
     if log.visit_ids is not None and not pools:
         events = _from_next_visit(log)
         of_targets = {name: np.append(own, 0 * own[0])[events] for name, own in of_targets.items()}

@@ -7,10 +7,19 @@ from numpy.typing import NDArray
 
 from kseqrec.data.event_log import EventLog
 from kseqrec.data.outliers import is_ordinary
-from kseqrec.data.splits import TEST, TRAIN, Split, split_by, split_by_time, time_at_share
+from kseqrec.data.splits import (
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Split,
+    split_by,
+    split_by_time,
+    time_at_share,
+)
 
 # The shares of events before the validation and the test cut-off.
 _OF_ALL, _OF_NEW = (0.85, 0.9), (0.6, 0.7)
+_SPARED = 0.04  # Of the training events, where a ready split has no validation part.
 _ENOUGH_TARGETS = 100
 
 
@@ -59,6 +68,21 @@ def choose_split(
     if kind or (is_enough and learned >= sum(len(part.events) for part in held_out)):
         return replace(split, description=f"Split by time. {split.description}")
     return _by_last_events(log, "as a split by time would leave too few events in one part")
+
+
+def spare_validation(split: Split) -> Split:
+    """Split the training events of a split again, to hold out targets that are like its test's."""
+    log, test = split.train, split.test
+    times = log.times if log.has_dates and test.log.times is not None else None
+    lots = np.random.default_rng(0).permutation(len(log.users))[log.user_indices] / len(log.users)
+    if times is not None and np.mean(test.log.seconds[test.events] >= log.seconds.max()) > 0.9:
+        is_spared = times >= time_at_share(times, 1 - _SPARED)
+    elif np.mean(log.lengths[test.user_indices] == 0) > 0.5:  # New users, as with sessions.
+        is_spared = lots < _SPARED
+    else:
+        is_last = log.leave_one_out().parts == TEST
+        is_spared = is_last & (lots * is_last.mean() < _SPARED)
+    return split_by(log, is_spared * np.int8(VALIDATION), split.kind, split.description)
 
 
 def _by_last_events(log: EventLog, reason: str) -> Split:

@@ -24,6 +24,7 @@ def read_catalog(
     options: ReadOptions,
     items: Source | None,
     attributes: Sequence[str] | None,
+    features: Sequence[str],
 ) -> tuple[Catalog, dict[str, str]]:
     """Return the catalogue, and what each column of the items table is used for."""
     known, rows, uses = kept.counts("item").index, pd.DataFrame(), {}
@@ -41,10 +42,18 @@ def read_catalog(
         unwanted = pd.Index([*kept.rare_items, *(options.drop_items or ())], dtype="str")
         known = known.union(rows.index.difference(unwanted))
     rows = rows[known.get_indexer(rows.index) >= 0]
+    for name in features:
+        find_column([*rows, *tables.columns], "features", name)  # Raises if neither table has it.
     if items is not None and not parts:
         with naming(found[0][0].name):
-            parts["attributes"], columns = attributes_in(rows, attributes)
+            numbers = [find_column(rows, "features", name) for name in features]
+            texts = [find_column(rows, "text", name) for name in options.text or ()]
+            parts["attributes"], columns = attributes_in(rows, attributes, numbers)
         uses = dict.fromkeys(rows, "") | dict.fromkeys(columns, "attributes")
+        if texts:
+            cells = pd.concat([as_text(rows[column].explode()) for column in texts]).dropna()
+            parts["texts"] = cells.groupby(level=0).agg(" ".join).to_dict()
+            uses |= dict.fromkeys(texts, "text")
         for column in matching_columns(list(rows), "name")[:1]:
             parts["names"], uses[column] = as_text(rows[column]).dropna().to_dict(), "name"
 

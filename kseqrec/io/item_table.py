@@ -11,6 +11,7 @@ import pandas as pd
 
 from kseqrec.io.cells import BadCell, as_id_column, as_labels, as_text, with_lists
 from kseqrec.io.columns import find_column, matching_columns
+from kseqrec.io.features import as_item_labels
 from kseqrec.io.sources import Source, expand, naming
 from kseqrec.io.tables import Table, open_tables
 from kseqrec.io.times import is_date
@@ -70,7 +71,7 @@ def require_overlap(ids: pd.Index, known: pd.Index) -> None:
 
 
 def attributes_in(
-    table: pd.DataFrame, columns: Sequence[str] | None
+    table: pd.DataFrame, columns: Sequence[str] | None, features: Sequence[Any] = ()
 ) -> tuple[dict[str, list[str]], list[Any]]:
     """Return each item's attributes, merged over its rows, and the columns that gave them."""
     if columns is None:
@@ -85,6 +86,7 @@ def attributes_in(
             or [find_column(table.columns, "attributes", name)]
         ]
         values = {column: _values(table[column]) for column in chosen}
+    values |= {column: as_item_labels(table[column]) for column in features}
 
     attributes = defaultdict(list)
     for column, cells in values.items():

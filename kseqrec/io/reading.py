@@ -17,13 +17,14 @@ from kseqrec.histories import Histories
 from kseqrec.ids import names_a_file
 from kseqrec.io.columns import OptionMismatch
 from kseqrec.io.event_tables import EventTables
-from kseqrec.io.features import read_feature
+from kseqrec.io.features import read_feature, read_types
 from kseqrec.io.filters import Selection
 from kseqrec.io.id_lists import ids_in
 from kseqrec.io.item_catalog import read_catalog
 from kseqrec.io.ordering import join_baskets, order_events
 from kseqrec.io.sources import Source, expand
 from kseqrec.options import ReadOptions
+from kseqrec.schema import TIME, Column
 
 _FEW_TARGETS = 0.1  # As a share of the events that could be predicted if all had an order.
 
@@ -165,9 +166,10 @@ def _read(
     items, attributes = arguments.pop("items", None), arguments.pop("attributes", None)
     attributes = [attributes] if isinstance(attributes, str) else attributes
     options = _with_id_lists(ReadOptions(**arguments), dropped_users)
-    if items is None and (attributes or options.item_columns or options.all_items):
+    if items is None and (attributes or options.text or options.item_columns or options.all_items):
         raise ValueError(
-            "`attributes=`, `item_columns=` and `all_items=` describe an items table; add `items=`."
+            "`attributes=`, `text=`, `item_columns=` and `all_items=` describe an items table; "
+            "add `items=`."
         )
     tables = EventTables(parts, options)
     with tables.locating():
@@ -176,13 +178,17 @@ def _read(
             _check_types(option, getattr(options, option), kept)
         is_positive = kept.is_of_type(options.predict) if options.predict else None
 
-    catalog, item_columns = read_catalog(kept, tables, options, items, attributes)
+    of_events = [name for name in options.features or () if f"={name}" in tables.rows]
+    of_items = [name for name in options.features or () if name not in of_events]
+    if "features" in inherited and items is None:  # A request may lack any of them.
+        of_items = []
+    catalog, item_columns = read_catalog(kept, tables, options, items, attributes, of_items)
     with tables.locating():
-        features = dict(
-            read_feature(tables.rows, name, kept.rows) for name in options.features or ()
-        )
-    if len({column.name for column in features}) < len(options.features or ()):
+        features = dict(read_feature(tables.rows, name, kept.rows) for name in of_events)
+    if len({column.name for column in features}) < len(of_events):
         raise ValueError(f"`features={options.features}` has two of the same name. Rename one.")
+    if "event" in kept.values:
+        features |= dict([read_types(kept.texts["event"], kept.values["event"])])
     tables.rows = tables.rows[[]]  # Their text is most of the memory, and is no longer needed.
     pa.default_memory_pool().release_unused()
     item_ids = catalog.encode(kept.texts["item"].tolist())[kept.values["item"]]
@@ -208,7 +214,9 @@ def _read(
         is_positive = np.ones(len(order), bool) if is_positive is None else is_positive
         is_positive[copies] = False
     num_joined = int(follows.sum()) - len(copies) if options.finds_visits else 0
-    catalog = catalog.with_schema(tuple(features), are_visits_common(num_joined, len(order)))
+    has_dates = "time" in kept.values and kept.values["time"].dtype.kind == "M"
+    schema = (*features, *[Column(TIME)] * has_dates)
+    catalog = catalog.with_schema(schema, are_visits_common(num_joined, len(order)))
     lengths = kept.counts("user")
     num_later_visits = len(order) - int(follows.sum()) - len(lengths)
 

@@ -51,7 +51,7 @@ def find_roles(head: pd.DataFrame, partitions: list[str], options: ReadOptions) 
     for role, name in options.taxonomy:
         if matching_columns(columns, role, name):
             roles[f"={name}"] = find_column(columns, role, name)
-    for name in options.features or ():
+    for name in (n for n in options.features or () if matching_columns(columns, "features", n)):
         roles[f"={name}"] = find_column(columns, "features", name)
         if roles[f"={name}"] == roles["user"]:
             raise ValueError("`features=` cannot be the users, as a model stores their labels.")

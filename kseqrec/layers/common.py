@@ -150,6 +150,10 @@ class Layer(keras.layers.Layer):
                 config[key]["shared_object_id"] = id(value)
         return config
 
+    def add_table(self, name: str, shape: tuple[int, ...], dtype: str = "float32") -> Tensor:
+        """Return a new weight of zeros, which is saved with the layer but gets no gradients."""
+        return self.add_weight(shape, "zeros", dtype, trainable=False, name=name)
+
     @classmethod
     def from_config(cls, config: Config) -> Self:
         """Create a layer from the result of `get_config`."""

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from kseqrec.histories import HORIZON
+from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.candidates import Candidates
 from kseqrec.layers.common import Layer, Tensor, serializable
 from kseqrec.layers.lists import Bonuses, Visits, at_age, row_indices
 
@@ -23,8 +24,7 @@ _DECAYS = {"own_count": 1.0, "own_count_slow": 0.97, "own_count_fast": 0.8}  # F
 VISIT_TERMS = ("companions_of_last", "companions_of_earlier", "own_item_by_visits", *_DECAYS)
 
 _LINKED_EVENTS = 10
-_ALL_TERMS = (*TERMS, *VISIT_TERMS)
-OF_ITEMS = slice(TERMS.index(ITEM_TERMS[0]), len(TERMS))
+_OF_ITEMS = slice(TERMS.index(ITEM_TERMS[0]), len(TERMS))
 
 
 class Evidence(NamedTuple):
@@ -56,6 +56,7 @@ class CountScorer(Layer):
     Args:
         num_tokens: The catalogue's `num_tokens`.
         widths: Maximum number of links per item, for each kind in `LINKS`, and perhaps companions.
+        rates_new: Whether the items without an event have a last term, "new_item".
 
     Attributes:
         link_ids: (num_tokens, sum of the widths): each item's links, kind by kind; 0 for none.
@@ -63,22 +64,28 @@ class CountScorer(Layer):
         item_terms: (num_tokens, 2): each item's popularity and trend.
         terms: The names of the terms.
         term_weights: One weight for each term.
+        num_rated: How many new items there were when their weight was fitted; 0 until then.
         basket_weights: With companions, the weights for completing a basket that is still open.
     """
 
-    config_keys = ("num_tokens", "widths")
+    config_keys = ("num_tokens", "widths", "rates_new")
 
-    def __init__(self, num_tokens: int, widths: tuple[int, ...], **kwargs: Any) -> None:
+    def __init__(
+        self, num_tokens: int, widths: tuple[int, ...], rates_new: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         self.num_tokens, self.widths = num_tokens, tuple(widths)
-        self.link_ids = self._add_table("link_ids", (num_tokens, sum(widths)), "int32")
-        self.link_strengths = self._add_table("link_strengths", self.link_ids.shape)
-        self.item_terms = self._add_table("item_terms", (num_tokens, len(ITEM_TERMS)))
+        self.link_ids = self.add_table("link_ids", (num_tokens, sum(widths)), "int32")
+        self.link_strengths = self.add_table("link_strengths", self.link_ids.shape)
+        self.item_terms = self.add_table("item_terms", (num_tokens, len(ITEM_TERMS)))
         self.has_visits = len(widths) > len(LINKS)
-        self.terms = _ALL_TERMS if self.has_visits else TERMS
-        self.term_weights = self._add_table("term_weights", (len(self.terms),))
+        self.rates_new = rates_new
+        self.terms = (*TERMS, *VISIT_TERMS * self.has_visits, *["new_item"] * rates_new)
+        if rates_new:
+            self.num_rated = self.add_table("num_rated", ())
+        self.term_weights = self.add_table("term_weights", (len(self.terms),))
         if self.has_visits:
-            self.basket_weights = self._add_table("basket_weights", (len(self.terms),))
+            self.basket_weights = self.add_table("basket_weights", (len(self.terms),))
         self.built = True
 
     def weights_for(self, is_open: bool) -> Tensor:
@@ -86,8 +93,39 @@ class CountScorer(Layer):
         return self.basket_weights if is_open and self.has_visits else self.term_weights
 
     def biases(self) -> Tensor:
-        """Return what the `ITEM_TERMS` add to each index's score."""
-        return ops.sum(self.item_terms * self.term_weights[OF_ITEMS], axis=1)
+        """Return what the terms that do not depend on the history add to each index's score."""
+        biases = ops.sum(self.item_terms * self.term_weights[_OF_ITEMS], axis=1)
+        if not self.rates_new:
+            return biases
+        # If there are more new items than the weight was fitted for, they share the same chance.
+        is_new = self.is_new(self.item_terms)
+        crowding = ops.log(ops.maximum(ops.sum(is_new) / ops.maximum(self.num_rated, 1.0), 1.0))
+        return biases + is_new * (self.term_weights[-1] - 2 * crowding * ops.sign(self.num_rated))
+
+    @staticmethod
+    def is_new(item_terms: Tensor) -> Tensor:
+        """Return 1 for the rows of `item_terms` whose item has no counted event, and else 0."""
+        return ops.cast(ops.equal(item_terms[..., 0], 0), "float32")
+
+    def terms_of(self, histories: Histories, visits: Visits, candidates: Candidates) -> Tensor:
+        """Return the terms that depend on the history: (rows, candidates, len(`terms`))."""
+        size, cells, values = len(self.terms), [], []
+        for part in self.evidence(histories.item_ids, histories.lengths, visits.ages):
+            rows = ops.broadcast_to(part.rows, ops.shape(part.item_ids))
+            found = candidates.cells_of(ops.ravel(rows), ops.ravel(part.item_ids))
+            cells.append(ops.ravel(ops.reshape(found, ops.shape(rows)) * size + part.term_ids))
+            values.append(ops.ravel(part.values))
+        num_rows, count = ops.shape(candidates.item_ids)
+        total = (num_rows * count + 1) * size
+        sums = ops.segment_sum(ops.concatenate(values), ops.concatenate(cells), total)
+        return ops.reshape(sums[:-size], (num_rows, count, size))
+
+    def item_terms_of(self, item_ids: Tensor) -> Tensor:
+        """Return the other terms, in the same layout."""
+        own = ops.take(self.item_terms, item_ids, axis=0)
+        terms = ops.pad(own, [(0, 0), (0, 0), (_OF_ITEMS.start, len(self.terms) - _OF_ITEMS.stop)])
+        is_last = np.array([term == "new_item" for term in self.terms], "float32")
+        return terms + self.is_new(own)[..., None] * is_last
 
     def bonuses(self, item_ids: Tensor, lengths: Tensor, visits: Visits) -> Bonuses:
         """Return what the history-dependent terms add, given the histories concatenated."""
@@ -143,9 +181,6 @@ class CountScorer(Layer):
         return Evidence(
             rows[:, None], item_ids[:, None], term_ids, ops.stack([*values.values()], 1)
         )
-
-    def _add_table(self, name: str, shape: tuple[int, ...], dtype: str = "float32") -> Tensor:
-        return self.add_weight(shape, "zeros", dtype, trainable=False, name=name)
 
 
 def _sums_of_runs(values: Tensor, *keys: Tensor) -> Tensor:

@@ -116,6 +116,41 @@ class NumberEmbedding(EventFeature):
         return vectors[0] + sizes[..., None] * vectors[1]
 
 
+@serializable
+class TimeEmbedding(EventFeature):
+    """Embed the wait from each event to the next request, and that request's hour and weekday.
+
+    A call takes the events' times and the `request_times`, both (batch, time) and as the column
+    "time" holds them. An event's request is the next event, or the live request for a history's
+    last. The result is (batch, time, hidden_dim), and zero where a request's time is missing.
+
+    Args:
+        column: The column "time".
+        hidden_dim: Width of the vectors.
+        **kwargs: Passed to `keras.layers.Layer`, such as `name` or `dtype`.
+
+    Examples:
+        >>> times = ops.array([[60, 90]])
+        >>> tuple(TimeEmbedding(Column("time"), 8)(times, request_times=times + 30).shape)
+        (1, 2, 8)
+    """
+
+    def __init__(self, column: Column, hidden_dim: int = 64, **kwargs: Any) -> None:
+        super().__init__(column, hidden_dim, **kwargs)
+        # One row for each doubling of the wait, for each hour and for each weekday.
+        self.vectors = self.add_weight((32 + 24 + 7, hidden_dim), "zeros", name="vectors")
+        self.built = True
+
+    def call(self, values: Tensor, request_times: Tensor | None = None) -> Tensor:
+        asked = ops.zeros_like(values) if request_times is None else request_times
+        waits = ops.log2(1 + ops.cast(ops.maximum(asked - values, 0), "float32"))
+        rows = [ops.cast(waits, "int32"), 32 + asked // 3600 % 24, 56 + asked // 86_400 % 7]
+        marks = sum(ops.one_hot(row, self.vectors.shape[0], dtype="float32") for row in rows)
+        marks *= ops.cast(ops.not_equal(asked, 0), "float32")[..., None]
+        return ops.cast(ops.matmul(marks, ops.cast(self.vectors, "float32")), self.compute_dtype)
+
+
 def default_feature(column: Column, hidden_dim: int) -> EventFeature:
-    """Return the default embedding layer for a column of labels or of numbers."""
-    return (NumberEmbedding if column.labels is None else LabelEmbedding)(column, hidden_dim)
+    """Return the default embedding layer for a column of labels, numbers or times."""
+    kind = NumberEmbedding if column.labels is None else LabelEmbedding
+    return (TimeEmbedding if column.is_time else kind)(column, hidden_dim)

@@ -16,7 +16,7 @@ from kseqrec.layers.event_features import EventFeature, default_feature
 from kseqrec.layers.segments import segment_ids_of
 from kseqrec.layers.visits import VisitPositions
 from kseqrec.process import refuse_forked_child
-from kseqrec.schema import Schema, merged
+from kseqrec.schema import REQUEST_TIME, Schema, entries_of, merged
 
 Preset = Literal["paper"] | None
 
@@ -167,7 +167,7 @@ class Backbone(Layer):
 
     def columns_in(self, inputs: Columns) -> dict[str, Tensor]:
         """Return those entries of a batch, or of `batch_inputs`, that a call takes as `columns`."""
-        return {column.name: inputs[column.name] for column in self.schema}
+        return {name: inputs[name] for name in entries_of(self.schema) if name in inputs}
 
     def for_catalog(self, catalog: Catalog, use_new_categories: bool = False) -> Self:
         """Return a copy for another catalogue, keeping the weights of known items and labels."""
@@ -208,7 +208,7 @@ class Backbone(Layer):
         vectors = self.item_embedding(item_ids)
         for feature in self.event_features:
             if columns and feature.column.name in columns:
-                added = self._embed(feature, columns[feature.column.name], item_ids, training)
+                added = self._embed(feature, columns, item_ids, training)
                 vectors += ops.cast(added, vectors.dtype)
         # Unscaled, an item's vector is soon drowned by what the blocks add to it.
         vectors *= self.item_embedding.hidden_dim**0.5
@@ -242,15 +242,22 @@ class Backbone(Layer):
         )
 
     def _embed(
-        self, feature: EventFeature, values: Tensor, item_ids: Tensor, training: bool
+        self, feature: EventFeature, columns: Columns, item_ids: Tensor, training: bool
     ) -> Tensor:
         """Embed one event column. Missing values and masked events get zero vectors."""
-        has_value = values > 0 if feature.column.labels is not None else ops.isfinite(values)
+        values, options = columns[feature.column.name], {}
+        is_number = feature.column.dtype == "float32"
+        has_value = ops.isfinite(values) if is_number else ops.not_equal(values, 0)
         has_value = ops.logical_and(has_value, item_ids >= FIRST_ITEM_ID)
         if training:
             lots = keras.random.uniform((ops.shape(values)[0], 1), seed=self.seed_generator)
             has_value = ops.logical_and(has_value, lots >= _MISSING_RATE)
-        vectors = feature(ops.where(has_value, values, ops.zeros_like(values)))
+        if accepts(feature, "request_times") and (asked := columns.get(REQUEST_TIME)) is not None:
+            if training:  # A request may have its history's times, but none of its own.
+                lots = keras.random.uniform(ops.shape(asked), seed=self.seed_generator)
+                asked = ops.where(lots >= _MISSING_RATE, asked, 0)
+            options["request_times"] = asked
+        vectors = feature(ops.where(has_value, values, ops.zeros_like(values)), **options)
         return ops.where(has_value[..., None], vectors, ops.zeros_like(vectors))
 
     def _encode(self, vectors: Tensor, segment_ids: Tensor, **options: bool) -> Tensor:

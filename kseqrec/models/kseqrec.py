@@ -1,6 +1,7 @@
 """The default model: a network that generalises, plus counts that memorise item pairs."""
 
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -12,14 +13,19 @@ from keras import ops
 from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog, Holdout, links
+from kseqrec.data.item_statistics import (
+    item_terms,
+)
 from kseqrec.data.outliers import is_ordinary
-from kseqrec.data.splits import time_at_share
-from kseqrec.layers.common import Tensor, serializable
+from kseqrec.histories import Histories
+from kseqrec.layers.candidates import Candidates
+from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.count_scorer import LINKS, CountScorer
 from kseqrec.layers.lists import Bonuses, Visits
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.recommender import NUM_NEGATIVES
 from kseqrec.models.sasrec import SASRec
+from kseqrec.models.second_step import SecondStep
 from kseqrec.objectives.next_item import Loss
 from kseqrec.ragged import offsets_of
 
@@ -29,7 +35,6 @@ if TYPE_CHECKING:
 # These two set the shapes of saved tables.
 _WIDTHS = np.array([48, 32, 32, 32])  # For each of the `LINKS`, then for companions.
 _MAX_LINKS = 2**25  # A larger catalogue gets fewer links per item.
-_TREND_HALF_LIFE = 0.01  # As a share of the log's events.
 _IN_BASKET = {"companions_of_last": 12.0}
 
 
@@ -40,13 +45,17 @@ class KSeqRec(SASRec):
     The network reads all item features in the catalogue. The counts cover which items occur near
     each other or share labels, a user's repeats, popularity and recent trend. `fit` counts the
     events in its batches, and gives the counts default weights that suit most logs.
-    `kseqrec.ranking.fit_blend` fits those weights on validation data, as `kseqrec.train` does.
+    `kseqrec.ranking.fit_blend` fits those weights on validation data, as `kseqrec.train` does. It
+    also fits a second step, which reorders the best 128 items by their words, the times and types
+    of the user's events, and more.
 
     Args:
         catalog: The items, with any attributes, categories, domains and precomputed vectors.
         backbone: An existing backbone, which training updates in place. By default a new one.
         loss: The next-item loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
         num_negatives: Number of negative items that the sampled softmax draws per batch.
+        second_step: Whether to have the second step. Without it, ranking is faster and less
+            accurate.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
             `hidden_dim` (see `Backbone.create`).
 
@@ -65,6 +74,7 @@ class KSeqRec(SASRec):
         backbone: Backbone | None = None,
         loss: Loss | None = None,
         num_negatives: int = NUM_NEGATIVES,
+        second_step: bool = True,
         **kwargs: Any,
     ) -> None:
         if kwargs.pop("preset", None):
@@ -75,7 +85,16 @@ class KSeqRec(SASRec):
         widths = _WIDTHS[: len(LINKS) + catalog.has_visits]
         widths = widths * min(_MAX_LINKS / (widths.sum() * len(catalog)), 1)
         widths = np.ceil(widths).clip(max=len(catalog)).astype(int)
-        self.counts = CountScorer(catalog.num_tokens, tuple(widths.tolist()), name="counts")
+        self.counts = CountScorer(
+            catalog.num_tokens, tuple(widths.tolist()), second_step, name="counts"
+        )
+        self.settings = {**self.settings, "second_step": second_step}
+        num_terms = len(self.counts.terms)
+        self.second_step = SecondStep(catalog, num_terms, self.schema) if second_step else None
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return super().from_config({"second_step": False, **config})  # Format 1 had none.
 
     @property
     def blend(self) -> dict[str, float]:
@@ -87,8 +106,10 @@ class KSeqRec(SASRec):
         """Replace the counts with those of `log`, which must not contain held-out events."""
         log, counts = log.with_catalog(self.catalog), self.counts
         tables = counts.link_ids, counts.link_strengths, counts.item_terms
-        for table, values in zip(tables, _count(log, counts.widths), strict=True):
+        for table, values in zip(tables, _count(log, counts.widths, self._labels()), strict=True):
             table.assign(values)
+        if self.second_step is not None:
+            self.second_step.adapt(log)
         if not any(self.blend.values()):
             usual = _usual_weights(log)
             counts.term_weights.assign([usual.get(term, 0.0) for term in counts.terms])
@@ -108,7 +129,7 @@ class KSeqRec(SASRec):
         return history
 
     def calibrate(self, validation: Holdout, exclude_seen: Seen) -> "Metrics":
-        """Fit the counts' weights on validation targets, and return the validation metrics."""
+        """Fit both scoring steps on validation targets, and return the validation metrics."""
         from kseqrec.ranking import fit_blend  # Loads SciPy's optimisers.
 
         return fit_blend(self, validation, exclude_seen)
@@ -129,7 +150,7 @@ class KSeqRec(SASRec):
         new.term_weights.assign([weights.get(term, 0.0) for term in new.terms])
         if old.has_visits:
             new.basket_weights.assign(old.basket_weights)
-        new.item_terms.assign(item_terms := ops.convert_to_numpy(old.item_terms)[sources])
+        new.item_terms.assign(terms := ops.convert_to_numpy(old.item_terms)[sources])
         link_ids, strengths = (
             np.zeros(new.link_ids.shape, kind) for kind in (np.int32, np.float32)
         )
@@ -141,11 +162,15 @@ class KSeqRec(SASRec):
             link_ids[:, target] = new_indices[old_ids[sources, source]]
             strengths[:, target] = old_strengths[sources, source]
         del old_ids, old_strengths
+        labels = copy._labels()
+        if self.second_step is not None and copy.second_step is not None:
+            new.num_rated.assign(old.num_rated)
+            copy.second_step.copy_from(self.second_step, sources)
         if not sources[FIRST_ITEM_ID:].all():
             kind = LINKS.index("relatives")
             columns = slice(*offsets_of(new.widths)[kind : kind + 2])
             link_ids[:, columns], strengths[:, columns] = links.relatives(
-                catalog, item_terms[:, 0], new.widths[kind]
+                labels, terms[:, 0], new.widths[kind]
             )
         new.link_ids.assign(link_ids)
         new.link_strengths.assign(strengths)
@@ -159,29 +184,39 @@ class KSeqRec(SASRec):
         """Return the rows, items and amounts that ranking adds, given concatenated histories."""
         return self.counts.bonuses(item_ids, lengths, visits)
 
+    @property
+    def rescore(self) -> Callable[[Histories, Visits, Candidates], Tensor] | None:
+        """The function that gives the changes to the best candidates' scores; None if unfitted."""
+        is_fitted = self.second_step is not None and ops.any(self.second_step.reranker.scales)
+        return self._rescore if is_fitted else None
 
-def _count(log: EventLog, widths: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    item_terms = _item_terms(log)
+    def features_of(self, histories: Histories, visits: Visits, candidates: Candidates) -> Tensor:
+        """Return the second step's input for each candidate."""
+        assert self.second_step is not None
+        terms = self.counts.terms_of(histories, visits, candidates)
+        return self.second_step.pairs.describe(histories, visits, candidates, terms)
+
+    def _rescore(self, histories: Histories, visits: Visits, candidates: Candidates) -> Tensor:
+        assert self.second_step is not None
+        changes = self.second_step.reranker(self.features_of(histories, visits, candidates))
+        return ops.mean(changes, axis=2)
+
+    def _labels(self) -> Any:
+        """Return what makes items relatives. A second step reads it too, and adds their words."""
+        if self.second_step is None:
+            return self.catalog.label_matrix()
+        return self.second_step.read_items(self.catalog)
+
+
+def _count(log: EventLog, widths: tuple[int, ...], labels: Any) -> tuple[Tensor, Tensor, Tensor]:
+    terms = item_terms(log)
     with ThreadPoolExecutor(2) as pool:  # NumPy releases the GIL.
         both_ways = pool.map(partial(links.followers, log), widths, (False, True))
         companions = pool.map(partial(links.companions, log), widths[len(LINKS) :])
-        relatives = links.relatives(log.catalog, item_terms[:, 0], widths[2])
+        relatives = links.relatives(labels, terms[:, 0], widths[2])
         kinds = [*both_ways, relatives, *companions]
     item_ids, strengths = zip(*kinds, strict=True)
-    return np.hstack(item_ids), np.hstack(strengths), item_terms
-
-
-def _item_terms(log: EventLog) -> Tensor:
-    positive_ids, size = log.item_ids * log.is_wanted, log.catalog.num_tokens
-    trend = np.zeros(size)
-    if log.has_dates and log.times is not None:
-        # An earlier event would add under a millionth.
-        is_recent = log.times >= time_at_share(log.times, 1 - 20 * _TREND_HALF_LIFE)
-        _, moments, sizes = np.unique(log.times[is_recent], return_inverse=True, return_counts=True)
-        later_shares = (sizes.sum() - np.cumsum(sizes)) / len(log)
-        fading = (0.5 ** (later_shares / _TREND_HALF_LIFE))[moments]
-        trend += np.bincount(positive_ids[is_recent], fading, size)
-    return np.log1p(np.stack([np.bincount(positive_ids, minlength=size), trend], axis=1))
+    return np.hstack(item_ids), np.hstack(strengths), terms
 
 
 def _usual_weights(log: EventLog) -> dict[str, float]:

@@ -28,7 +28,7 @@ from kseqrec.objectives.objective import LAYERS_CAN_TRACK
 from kseqrec.process import refuse_forked_child
 from kseqrec.record.storage import read_public, write_public
 from kseqrec.record.training_record import TrainingRecord, digest_of_weights
-from kseqrec.schema import Schema
+from kseqrec.schema import REQUEST_TIME, TIME, Schema, entries_of
 
 if TYPE_CHECKING:
     from kseqrec.ranking import Metrics
@@ -54,8 +54,8 @@ def batch_inputs(*names: str, schema: Schema = ()) -> dict[str, Tensor]:
         ['item_ids', 'segment_ids', 'target_ids', 'user_ids']
     """
     inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names or ENTRIES}
-    for column in schema:
-        inputs[column.name] = keras.Input((None,), dtype=column.dtype, name=f"{column.name}_input")
+    for name, dtype in entries_of(schema).items():
+        inputs[name] = keras.Input((None,), dtype=dtype, name=f"{name}_input")
     return inputs
 
 
@@ -121,7 +121,8 @@ class Task(BuiltModel):
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
         for layer in () if is_trainable else sublayers(self):
             layer.trainable = False  # Keras's constructor would freeze none of them.
-        for column in (one for one in getattr(backbone, "schema", ()) if one.name not in inputs):
+        named = (column for column in getattr(backbone, "schema", ()) if not column.is_automatic)
+        for column in (column for column in named if column.name not in inputs):
             raise ValueError(
                 f"The backbone reads the column {column.name!r}. Make the inputs with "
                 "`batch_inputs(schema=backbone.schema)`, and give the backbone "
@@ -141,6 +142,11 @@ class Task(BuiltModel):
         """The items that the model knows."""
         catalog: Catalog = self.backbone.catalog
         return catalog
+
+    @property
+    def schema(self) -> Schema:
+        """The extra event columns that the model is trained with, and reads in requests."""
+        return tuple(c for c in getattr(self.backbone, "schema", ()) if c.name in self.input)
 
     @property
     def scoring_head(self) -> Callable[[Tensor], Tensor] | None:
@@ -183,7 +189,8 @@ class Task(BuiltModel):
         with replicas.together(self):
             if training and isinstance(self.backbone, Backbone) and "target_ids" in inputs:
                 self.backbone.count_targets(inputs["target_ids"])
-            used = {name: inputs[name] for name in self.input}
+            undated = dict.fromkeys((TIME, REQUEST_TIME), ops.zeros_like(inputs["item_ids"]))
+            used = {name: (undated | dict(inputs))[name] for name in self.input}
             return super().call(used, training=training, mask=mask)
 
     @property

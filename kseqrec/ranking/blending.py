@@ -1,8 +1,8 @@
-"""Fit the weights with which KSeqRec adds its counts to its network's scores."""
+"""Fit both of KSeqRec's scoring steps on validation targets."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from keras import ops
@@ -10,22 +10,22 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from kseqrec.arguments import Seen
-from kseqrec.catalog import PADDING_ID, Indices
+from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import Holdout
-from kseqrec.layers.count_scorer import OF_ITEMS
-from kseqrec.ranking.blocks import block_size, history_blocks, rank
-from kseqrec.ranking.evaluation import fair_targets
-from kseqrec.ranking.metrics import USUAL_KS, Metrics
-from kseqrec.ranking.ranker import Ranker
+from kseqrec.layers.count_scorer import CountScorer
+from kseqrec.ranking.candidate_lists import CandidateLists, Floats, Lister
+from kseqrec.ranking.evaluation import evaluate, fair_targets
+from kseqrec.ranking.metrics import Metrics
+from kseqrec.ranking.reranking import fit_reranker
 from kseqrec.record.training_record import resolve_exclude_seen
 
 if TYPE_CHECKING:
     from kseqrec.models import KSeqRec
 
-Floats = NDArray[Any]
-
-_MAX_TARGETS, _MAX_BASKETS, _MIN_FOUND = 10_000, 3000, 50
-_CANDIDATES = 100
+_MAX_TARGETS, _MAX_FOR_BLEND, _MAX_BASKETS = 30_000, 8000, 3000
+_MAX_FOUND = 14_000  # Each list that the second step learns from takes about 60 kB.
+_MIN_FOUND, _MIN_NEW = 50, 20
+_PLAINER_SHARE = 0.2  # Of the targets are also asked for without a time, and as bare ids.
 _ROUNDS = 2
 # A network's scores are overconfident by a factor of about two on held-out events.
 _NETWORK_WEIGHT, _MIN_NETWORK_WEIGHT = 0.5, 0.05
@@ -33,20 +33,21 @@ _PRIOR_SPREAD = 3.0
 
 
 def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: Seen | None = None) -> Metrics:
-    """Fit `model.blend`, the weights with which KSeqRec adds its counts to its network's scores.
+    """Fit `model.blend`, the weights of KSeqRec's counts, and then its second scoring step.
 
-    The fit minimises a softmax loss over each target's top 100 items. The weights change only if
-    there are enough targets and NDCG@10 improves. A model that reads visits gets a second set of
-    weights, for completing an open basket.
+    Both fits minimise a softmax loss over each target's top 128 items. Each changes the model only
+    if there are enough targets and NDCG@10 improves. A model that reads visits gets a second blend,
+    for completing an open basket.
 
     Args:
         model: A trained `KSeqRec`. It is changed in place.
-        validation: Targets that the model has not been trained on or counted. At most 10,000 are
+        validation: Targets that the model has not been trained on or counted. At most 30,000 are
             used.
         exclude_seen: Whether a user's earlier items are excluded; the default is as in `evaluate`.
 
     Returns:
-        The validation `Metrics` with the resulting weights.
+        The validation `Metrics`. For these, each target is scored only by the part of the second
+        step that has not learned from its user.
 
     Examples:
         >>> import kseqrec
@@ -57,55 +58,73 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: Seen | None = N
     """
     validation = fair_targets(model, validation, exclude_seen).sample(_MAX_TARGETS).trimmed
     exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.predicts_types)
-    metrics = _fit(model, validation, exclude_seen)
-    if model.counts.has_visits and len(baskets := validation.open_baskets().sample(_MAX_BASKETS)):
-        _fit(model, baskets, exclude_seen)
-    return metrics
+    lister, baskets = Lister(model, model.counts.terms_of, exclude_seen), []
+    found_share = _fit_weights(model.counts, lister, validation.sample(_MAX_FOR_BLEND))
+    if model.counts.has_visits and len(some := validation.open_baskets().sample(_MAX_BASKETS)):
+        _fit_weights(model.counts, lister, some)
+        baskets.append(some)
+    if model.second_step is None or found_share * len(validation) < _MIN_FOUND:
+        return evaluate(model, validation, exclude_seen=exclude_seen)
+    validation = validation.sample(int(_MAX_FOUND / found_share))
+    return _fit_second_step(model, validation, baskets, exclude_seen)
 
 
-def _fit(model: KSeqRec, validation: Holdout, exclude_seen: Seen) -> Metrics:
-    weights, size = model.counts.weights_for(validation.is_open), model.catalog.num_tokens
-    target_ids = model.catalog.translate(validation.target_ids, validation.log.catalog)
-    # A target without a training event would teach the weights to prefer unused items.
-    is_counted = ops.convert_to_numpy(model.counts.item_terms)[target_ids, 0] > 0
-    wanted = (validation.rows * size + target_ids)[is_counted]
-    shares = 1 / np.bincount(validation.rows)[:, None]  # Each visit counts the same.
-    trials: list[tuple[Metrics, Floats]] = []
+def _fit_weights(counts: CountScorer, lister: Lister, validation: Holdout) -> float:
+    """Fit the first step, and return the share of the targets that its candidates hold."""
+    weights, lists = counts.weights_for(validation.is_open), lister.lists_for(validation)
+    if counts.rates_new and not validation.is_open and _admit_new_items(counts, lists):
+        lists = lister.lists_for(validation)
+    trials: list[tuple[float, Floats]] = []
     while True:
-        item_ids, scores = rank(model, validation, _CANDIDATES, exclude_seen)
-        metrics = Metrics(item_ids, target_ids, USUAL_KS, "full", validation.rows)
-        trials.append((metrics, current := ops.convert_to_numpy(weights).copy()))
-        is_target = np.isin(np.arange(len(item_ids))[:, None] * size + item_ids, wanted)
-        found = is_target.sum(axis=1) > 0
-        if len(trials) > _ROUNDS or found.sum() < _MIN_FOUND:
+        trials.append((lists.metrics()["ndcg@10"], current := ops.convert_to_numpy(weights).copy()))
+        if len(trials) > _ROUNDS or len(lists.found) < _MIN_FOUND:
             break
-        terms = _terms_of(model, validation.keep_targets(found[validation.rows]), item_ids[found])
-        features = np.dstack([scores[found] - terms @ current, terms])
-        is_listed = item_ids[found] != PADDING_ID
-        weights.assign(_likeliest(features, (is_target * shares)[found], is_listed, trials[0][1]))
-    metrics, best = max(trials, key=lambda trial: trial[0]["ndcg@10"])
-    weights.assign(best)
-    return metrics
+        terms, scores = lists.values, lists.scores[lists.found]
+        if not validation.is_open:  # An open basket has the next visit's weights for these.
+            terms += ops.convert_to_numpy(counts.item_terms_of(lists.item_ids[lists.found]))
+        features = np.dstack([np.nan_to_num(scores, neginf=0) - terms @ current, terms])
+        weights.assign(_likeliest(features, lists.answers, np.isfinite(scores), trials[0][1]))
+        lists = lister.lists_for(validation)
+    weights.assign(max(trials, key=lambda trial: trial[0])[1])
+    return len(lists.found) / len(validation)
 
 
-def _terms_of(model: KSeqRec, holdout: Holdout, candidate_ids: Indices) -> Floats:
-    """Return the blend's terms for each candidate, in the shape (targets, candidates, terms)."""
-    size, width = model.catalog.num_tokens, candidate_ids.shape[1]
-    terms = np.zeros((*candidate_ids.shape, len(model.counts.terms)), np.float32)
-    for rows, histories, _ in history_blocks(holdout, ranker := Ranker(model), block_size(size)):
-        # Column 0 collects the evidence for items that are not candidates.
-        columns = np.zeros((len(rows), size), np.int16)
-        np.put_along_axis(columns, candidate_ids[rows], np.arange(1, width + 1), axis=1)
-        sums = np.zeros((len(rows), 1 + width, terms.shape[-1]), np.float32)
-        ages = ranker.head.visit_ages(histories)
-        for evidence in model.counts.evidence(histories.item_ids, histories.lengths, ages):
-            row, item, term, value = np.broadcast_arrays(*map(ops.convert_to_numpy, evidence))
-            cells = np.ravel_multi_index((row, columns[row, item], term), sums.shape)
-            np.add.at(sums.ravel(), cells.ravel(), value.ravel())
-        terms[rows] = sums[:, 1:]
-    if not holdout.is_open:  # An open basket has the next visit's weights for these.
-        terms[..., OF_ITEMS] = ops.convert_to_numpy(model.counts.item_terms)[candidate_ids]
-    return terms
+def _admit_new_items(counts: CountScorer, lists: CandidateLists) -> bool:
+    """Put new items on the brink of the candidates, the first time that there are any to rate."""
+    is_new = ops.convert_to_numpy(counts.is_new(counts.item_terms)) > 0
+    is_new[:FIRST_ITEM_ID] = False
+    if is_new[lists.target_ids].sum() < _MIN_NEW:
+        return False
+    if is_first := not ops.convert_to_numpy(counts.num_rated):
+        scores = lists.scores[np.isfinite(lists.scores)]
+        others = ops.convert_to_numpy(counts.term_weights)[:-1]
+        counts.term_weights.assign([*others, np.quantile(scores, 0.1) - 1])
+    counts.num_rated.assign(is_new.sum())
+    return is_first
+
+
+def _fit_second_step(
+    model: KSeqRec, validation: Holdout, baskets: list[Holdout], exclude_seen: Seen
+) -> Metrics:
+    """Fit the reranker on every kind of request, and keep the result if it is better."""
+    assert model.second_step is not None
+    lister, reranker = Lister(model, model.features_of, exclude_seen), model.second_step.reranker
+    lists, *others = (lister.lists_for(targets) for targets in (validation, *baskets))
+    some = validation.sample(int(_PLAINER_SHARE * len(validation)))
+    if model.schema:
+        others.append(lister.lists_for(some.without_columns()))
+    if any(column.is_time for column in model.schema):
+        others.append(lister.lists_for(some, at=np.zeros(len(some), np.int32)))
+    before, current = reranker.get_weights(), lists.metrics()
+    if model.rescore is not None:
+        current = evaluate(model, validation, exclude_seen=exclude_seen)
+    if not len(lists.found):
+        return current
+    lists.scores[lists.found] += fit_reranker(reranker, [lists, *others])
+    if (fitted := lists.metrics())["ndcg@10"] > current["ndcg@10"]:
+        return fitted
+    reranker.set_weights(before)
+    return current
 
 
 def _likeliest(

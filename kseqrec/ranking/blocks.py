@@ -14,6 +14,7 @@ from kseqrec.arguments import Seen
 from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
 from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.candidates import Candidates
 from kseqrec.layers.common import reads_visits
 from kseqrec.layers.lists import ItemLists
 from kseqrec.progress import job
@@ -23,6 +24,7 @@ from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker, run_traced
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.ranking.top_k import Query, similar_items_query, top_k
+from kseqrec.schema import REQUEST_TIME, TIME
 
 # A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**21
@@ -42,6 +44,7 @@ def rank(
     exclude_seen: Seen,
     *,
     is_open: bool = False,
+    at: Indices | None = None,
     pool_ids: Indices | None = None,
     barred: ByRow | None = None,
     allowed: ByRow | None = None,
@@ -50,24 +53,54 @@ def rank(
     """Return `top_k` for each user or target. All indices are those of the model's catalogue.
 
     With `is_open`, which a holdout says for itself, the items are to complete the last visit.
+    `at` has each request's time, as in the column "time". For a holdout it is its target's.
     """
+    ranker = Ranker.of(model)
     is_open = histories.is_open if isinstance(histories, Holdout) else is_open
     num_rows = len(histories.users if isinstance(histories, EventLog) else histories)
-    best = _room_for(num_rows, k, model.backbone.catalog)
-    ranker = Ranker.of(model)
-    parts = ranker.pool.limited_to(pool_ids).parts()
-    size = batch_size or block_size(parts[0].table.shape[0])
+    item_ids, scores = _room_for(num_rows, k, ranker.backbone.catalog)
 
-    def fill(block: Block) -> None:
+    def fill(rows: Offsets, own: Histories, found: Candidates) -> None:
+        lists = found[:2]
+        if ranker.head.fewest > 1:
+            lists = ranker.run(_reordered_basket if is_open else _reordered, own, found)
+        for table, values in zip((item_ids, scores), lists, strict=True):
+            table[rows, : values.shape[1]] = ops.convert_to_numpy(values)[:, :k]
+
+    limits = pool_ids, barred, allowed, batch_size
+    each_block(
+        fill, ranker, histories, max(k, ranker.head.fewest), exclude_seen, is_open, at, *limits
+    )
+    return item_ids, scores
+
+
+def each_block(
+    use: Callable[[Offsets, Histories, Candidates], None],
+    ranker: Ranker,
+    histories: EventLog | Holdout,
+    k: int,
+    exclude_seen: Seen,
+    is_open: bool,
+    at: Indices | None = None,
+    pool_ids: Indices | None = None,
+    barred: ByRow | None = None,
+    allowed: ByRow | None = None,
+    batch_size: int | None = None,
+) -> None:
+    """Hand `use` each block's row numbers, histories and best `k` items of the first step."""
+    parts, catalog = ranker.pool.limited_to(pool_ids).parts(), ranker.backbone.catalog
+    size = min(batch_size or block_size(parts[0].table.shape[0]), 2**31 // catalog.num_tokens - 1)
+
+    def find(block: Block) -> None:
         rows, own, seen = block
         query = ranker.run(
             _basket_query if is_open else _query, own, seen + _lists_of(barred, rows)
         )
-        _fill(best, rows, parts, query, _lists_of(allowed, rows))
+        best = _best_of(parts, query, min(k, len(catalog)), _lists_of(allowed, rows))
+        use(rows, own, Candidates(*best, query.vectors, ranker.pool.table))
 
     exclude_seen = exclude_seen or ("last" if is_open else False)
-    _side_by_side(fill, history_blocks(histories, ranker, size, exclude_seen))
-    return best
+    _side_by_side(find, history_blocks(histories, ranker, size, exclude_seen, at))
 
 
 def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indices | None) -> Best:
@@ -76,7 +109,11 @@ def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indice
     parts = [part.for_cosines() for part in whole.limited_to(pool_ids).parts()]
 
     def fill(rows: Offsets) -> None:
-        _fill(best, rows, parts, run_traced(similar_items_query, whole, item_ids[rows]))
+        found = _best_of(
+            parts, run_traced(similar_items_query, whole, item_ids[rows]), best[0].shape[1]
+        )
+        for table, values in zip(best, found, strict=True):
+            table[rows, : values.shape[1]] = values
 
     _side_by_side(fill, _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])))
     return best
@@ -97,13 +134,20 @@ def block_size(num_items: int) -> int:
 
 
 def history_blocks(
-    histories: EventLog | Holdout, ranker: Ranker, size: int, exclude_seen: Seen = False
+    histories: EventLog | Holdout,
+    ranker: Ranker,
+    size: int,
+    exclude_seen: Seen = False,
+    at: Indices | None = None,
 ) -> Iterator[Block]:
     """Yield blocks of row numbers, with their newest events and any seen items to leave out."""
     log, starts, ends = _known_histories(histories, ranker.backbone.catalog)
-    names = ["item_ids", *(column.name for column in ranker.head.schema)]
-    names += ["visit_ids"] * (log.visit_ids is not None and log.catalog.has_visits)
-    events = Histories({name: log.histories.columns[name] for name in names}, None)
+    columns = {"item_ids": log.item_ids, **log.columns_for(ranker.head.schema)}
+    if log.visit_ids is not None and log.catalog.has_visits:
+        columns["visit_ids"] = log.visit_ids
+    if at is None and TIME in columns:
+        at = histories.seconds if isinstance(histories, Holdout) else np.zeros(len(ends), np.int32)
+    events = Histories(columns, None)
     lengths = np.minimum(ends - starts, HORIZON).astype(np.int32)
     cells = 1 + lengths * (_POOLING_CELLS if reads_visits(ranker.backbone) else 1)
     cells = cells + np.minimum(lengths, ranker.backbone.max_length) ** 2
@@ -116,7 +160,10 @@ def history_blocks(
             counts = (stops[rows] - firsts[rows]).astype(np.int32)
             seen.append(ItemLists(seen_ids[ranges(firsts[rows], stops[rows])], counts))
         newest = ranges(ends[rows] - lengths[rows], ends[rows])
-        yield rows, events.take(newest, lengths[rows]), tuple(seen)
+        own = events.take(newest, lengths[rows])
+        if at is not None and TIME in columns:
+            own.columns[REQUEST_TIME] = np.repeat(at[rows], own.lengths)
+        yield rows, own, tuple(seen)
 
 
 def _seen(
@@ -165,6 +212,14 @@ def _basket_query(head: ScoringHead, histories: Histories, barred: tuple[ItemLis
     return head.next_items(histories, barred, head.last_queries(histories), is_open=True)
 
 
+def _reordered(head: ScoringHead, histories: Histories, found: Candidates) -> Best:
+    return head.reordered(histories, found, is_open=False)
+
+
+def _reordered_basket(head: ScoringHead, histories: Histories, found: Candidates) -> Best:
+    return head.reordered(histories, found, is_open=True)
+
+
 def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
     if k < 1:
         raise ValueError(f"k={k} must be at least 1.")
@@ -172,11 +227,8 @@ def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
     return np.zeros(shape, np.int32), np.zeros(shape, np.float32)
 
 
-def _fill(
-    best: Best, rows: Offsets, parts: list[Pool], query: Query, allowed: tuple[ItemLists, ...] = ()
-) -> None:
-    k = np.array(best[0].shape[1], np.int32)
-    found = [run_traced(top_k, part, query, k, allowed) for part in parts]
+def _best_of(parts: list[Pool], query: Query, k: int, allowed: tuple[ItemLists, ...] = ()) -> Best:
+    found = [run_traced(top_k, part, query, np.array(k, np.int32), allowed) for part in parts]
     item_ids, scores = (
         np.hstack([*map(ops.convert_to_numpy, one)]) for one in zip(*found, strict=True)
     )
@@ -184,7 +236,7 @@ def _fill(
         keys = np.where(item_ids == PADDING_ID, np.inf, -scores)
         order = np.argsort(keys, axis=1, kind="stable")[:, :k]
         item_ids, scores = (np.take_along_axis(one, order, axis=1) for one in (item_ids, scores))
-    best[0][rows, : item_ids.shape[1]], best[1][rows, : item_ids.shape[1]] = item_ids, scores
+    return item_ids, scores
 
 
 def _lists_of(by_row: ByRow | None, rows: Offsets) -> tuple[ItemLists, ...]:

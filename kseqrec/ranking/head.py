@@ -9,13 +9,16 @@ from keras import ops
 from numpy.typing import NDArray
 
 from kseqrec.batches import VISIT_GOES_ON
+from kseqrec.catalog import PADDING_ID
 from kseqrec.divergence import Diverged
 from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.candidates import Candidates
 from kseqrec.layers.common import Tensor, reads_visits
 from kseqrec.layers.lists import (
     Bonuses,
     ItemLists,
     Visits,
+    along_rows,
     kept,
     newest_windows,
     rows_and_ages,
@@ -24,7 +27,9 @@ from kseqrec.layers.lists import (
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.ranking.top_k import Query, barring, joined_changes
-from kseqrec.schema import Schema
+from kseqrec.schema import REQUEST_TIME, TIME, Schema
+
+CANDIDATES = 128  # How many of the first step's best items a second step reorders.
 
 
 class ScoringHead:
@@ -33,19 +38,22 @@ class ScoringHead:
     Attributes:
         backbone: The model's backbone.
         schema: The extra event columns that it reads.
+        fewest: How many items the first step has to find, however few are asked for.
         has_fallback: Whether an empty history gets popular items.
         parts: The model's own functions that a traced graph depends on.
     """
 
     def __init__(self, model: Recommender) -> None:
         self.backbone = model.backbone
-        self.schema: Schema = getattr(self.backbone, "schema", ())
+        self.schema: Schema = getattr(model, "schema", getattr(self.backbone, "schema", ()))
         self._popularity = getattr(self.backbone, "popularity", None)
         self._transform = getattr(model, "scoring_head", None)
         self._biases = getattr(model, "biases", None)
         self._bonuses = getattr(model, "bonuses", None)
+        self._rescore = getattr(model, "rescore", None)
+        self.fewest = CANDIDATES if self._rescore else 1
         self.has_fallback = self._popularity is not None
-        self.parts = [part for part in (self._transform, self._bonuses) if part is not None]
+        self.parts = [*filter(None, (self._transform, self._bonuses, self._rescore))]
 
     def queries(self, states: Tensor) -> Tensor:
         """Return what item vectors are multiplied with, given the backbone's states."""
@@ -65,7 +73,11 @@ class ScoringHead:
         else:
             windows = newest_windows(histories, self.backbone.max_length).columns
         if self.schema:
-            options["columns"] = {c.name: windows[c.name] for c in self.schema if c.name in windows}
+            columns = {c.name: windows[c.name] for c in self.schema if c.name in windows}
+            if TIME in columns:  # Each event's request was the next event.
+                asked = windows.get(REQUEST_TIME, 0 * columns[TIME])[:, -1:]
+                columns[REQUEST_TIME] = ops.concatenate([columns[TIME][:, 1:], asked], axis=1)
+            options["columns"] = columns
         states = self.backbone(windows["item_ids"], **options)
         return ops.where(histories.lengths[:, None] > 0, self.queries(states[:, -1]), 0.0)
 
@@ -98,6 +110,27 @@ class ScoringHead:
             joined_changes(ops.shape(queries)[0], [*bonuses, *map(barring, barred)]),
             None if self.has_fallback else histories.lengths > 0,
         )
+
+    def reordered(
+        self, histories: Histories, found: Candidates, is_open: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Return the first step's lists and scores after the second step, if there is one."""
+        if self._rescore is None:
+            return found.item_ids, found.scores
+        best = found._replace(item_ids=found.item_ids[:, :CANDIDATES]).sorted_by_id()
+        is_listed = best.item_ids > PADDING_ID
+        changes = self._rescore(histories, Visits(self.visit_ages(histories), is_open), best)
+        changes = ops.where(
+            ops.logical_and(is_listed, histories.lengths[:, None] > 0), changes, 0.0
+        )
+        scores = ops.where(is_listed, best.scores + changes, float("-inf"))
+        scores, places = ops.top_k(scores, ops.shape(scores)[1])
+        item_ids = along_rows(best.item_ids, places)
+        # Any further items keep their order, below the others.
+        further = found.scores[:, CANDIDATES:] + ops.min(changes, axis=1, keepdims=True)
+        item_ids = ops.concatenate([item_ids, found.item_ids[:, CANDIDATES:]], axis=1)
+        scores = ops.concatenate([scores, further], axis=1)
+        return item_ids, ops.where(item_ids > PADDING_ID, scores, 0.0)
 
     def item_counts(self) -> NDArray[np.float32]:
         """Return each index's training events; zeros if the backbone does not count them."""

@@ -30,6 +30,7 @@ class Ranker:
     def __init__(self, model: Recommender) -> None:
         refuse_forked_child()
         self.head, self.backbone, self.record = ScoringHead(model), model.backbone, record_of(model)
+        self.schema = self.head.schema
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -50,6 +51,11 @@ class Ranker:
         )
         graphs = _graphs.setdefault(self.backbone, {})
         return _run(graphs, (function, *own), partial(function, self.head), tensors)
+
+    def traced(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return what `run` would do with a function, but with graphs that are not kept."""
+        graphs: _Graphs = {}
+        return lambda *tensors: _run(graphs, (), partial(function, self.head), tensors)
 
 
 def run_traced(function: Callable[..., Any], *tensors: Any) -> Any:

@@ -1,6 +1,6 @@
 """Next items and similar items, in the user's own ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kseqrec.arguments import Seen, switch
 from kseqrec.catalog import PADDING_ID, Catalog
+from kseqrec.data.times import Moment
 from kseqrec.io.id_lists import ids_in
 from kseqrec.options import ReadOptions
 from kseqrec.ranking.blocks import Best, rank, rank_similar
@@ -23,6 +24,7 @@ from kseqrec.ranking.requests import (
     encode_known,
     filter_of,
     log_of,
+    request_times,
     stock_of,
     warn_of,
 )
@@ -37,6 +39,7 @@ def recommend(
     *,
     exclude_seen: Seen | None = None,
     open_basket: bool = False,
+    at: Moment | Mapping[Any, Moment] | None = None,
     excluded: Filter | None = None,
     allowed: Filter | None = None,
     available: Ids | None = None,
@@ -60,6 +63,8 @@ def recommend(
             False, since they have no event types. "last" excludes only the last visit's items.
         open_basket: Whether to complete each history's last visit, rather than predict the next.
             Its items are excluded. A plain list of ids is then one basket.
+        at: The time of the request, as a date or a Unix time, or a mapping from users to such. It
+            counts only if the histories have times. By default it is unknown.
         excluded: Items to exclude: one list or file for all users, or a list for each user.
         allowed: The only items to recommend, in the same forms. Lists by user must cover every
             user.
@@ -107,6 +112,7 @@ def recommend(
         k,
         resolve_exclude_seen(model, exclude_seen, log.predicts_types),
         is_open=open_basket,
+        at=request_times(at, log),
         pool_ids=reduce(np.intersect1d, limits) if limits else None,
         barred=barred_by_user,
         allowed=allowed_by_user,
@@ -121,6 +127,7 @@ def score(
     histories: GivenHistories,
     candidates: Filter,
     *,
+    at: Moment | Mapping[Any, Moment] | None = None,
     available: Ids | None = None,
 ) -> pd.DataFrame:
     """Score and rank given candidate items for each history, whether seen or not.
@@ -130,6 +137,7 @@ def score(
         histories: The users' histories, in any form that `recommend` accepts.
         candidates: One list of ids for all users, or a mapping from users to lists. Ids that
             the model does not know are left out, with a warning.
+        at: When the scores are asked for, as in `recommend`.
         available: The items in stock. Other candidates are left out.
 
     Returns:
@@ -143,7 +151,7 @@ def score(
     """
     lists = filter_of(candidates, "candidates", model.backbone.catalog)
     k = max(map(len, lists.values()), default=0) if isinstance(lists, dict) else len(lists)
-    options: dict[str, Any] = {"allowed": lists, "available": available}
+    options: dict[str, Any] = {"allowed": lists, "available": available, "at": at}
     return recommend(model, histories, max(k, 1), exclude_seen=False, **options)
 
 

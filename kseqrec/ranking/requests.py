@@ -11,11 +11,13 @@ import pandas as pd
 
 from kseqrec.catalog import PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog
+from kseqrec.data.times import Moment, as_log_time
 from kseqrec.ids import as_id, as_ids, as_visits, elements, is_collection, refuse_near_misses
 from kseqrec.io import read_again
 from kseqrec.io.id_lists import ids_in, is_table, lists_in_tables
 from kseqrec.options import ReadOptions
 from kseqrec.record.training_record import TRAINING_FILTERS, record_of
+from kseqrec.schema import as_seconds
 
 Ids = Iterable[object] | str | os.PathLike[str]  # A container of ids, or a file or table of them.
 GivenHistories = (
@@ -25,13 +27,28 @@ Filter = Ids | Mapping[Any, Ids]
 ByUser = dict[str | None, list[str]]
 
 
+def request_times(at: Moment | Mapping[Any, Moment] | None, log: EventLog) -> Indices | None:
+    """Return each user's request time as the column "time" holds it, or 0 for none."""
+    if at is None:
+        return None
+    if not isinstance(at, Mapping | pd.Series):
+        return np.full(len(log.users), _seconds(at))
+    by_user = {as_id(user): _seconds(moment) for user, moment in at.items()}
+    return np.array([by_user.get(as_id(user), 0) for user in log.users], np.int32)
+
+
+def _seconds(moment: Any) -> np.int32:
+    dates = np.zeros(0, "datetime64[s]")
+    return np.int32(as_seconds(np.array([as_log_time(moment, dates)]))[0])
+
+
 def log_of(histories: GivenHistories, model: Any, open_basket: bool = False) -> EventLog:
     """Return the histories' known items, and warn of the others."""
     catalog, record = model.backbone.catalog, record_of(model)
     if is_table(histories):
         earlier = record.options_for_newer_log(*TRAINING_FILTERS) if record else {}
-        if schema := getattr(model.backbone, "schema", ()):
-            earlier.setdefault("features", [column.name for column in schema])
+        if named := [c.name for c in getattr(model.backbone, "schema", ()) if not c.is_automatic]:
+            earlier.setdefault("features", named)
         histories = read_again(histories, earlier)
     if isinstance(histories, EventLog):
         log = histories.with_catalog(catalog)

@@ -77,8 +77,7 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
             },
             "samples": _samples(test, results[name].lists),
         }
-        if exclude_seen and test.log.predicts_types:
-            content["test_unfiltered"] = dict(evaluate(rankers[name], test, exclude_seen=False))
+        content |= _with_bare_ids(rankers[name], test, exclude_seen)
         if model.catalog.domains:
             content["slices"]["domains"] = _by_domain(rankers, test, exclude_seen)
         if model.catalog.has_visits:
@@ -112,6 +111,17 @@ def describe_training(model: Task, refit: bool) -> Content:
 
 def _results(rankers: dict[str, Ranker], test: Holdout, exclude_seen: Seen) -> dict[str, Metrics]:
     return {name: evaluate(one, test, exclude_seen=exclude_seen) for name, one in rankers.items()}
+
+
+def _with_bare_ids(model: Ranker, test: Holdout, exclude_seen: Seen) -> Content:
+    """Score the requests of `serving_default`, in which nothing tells a view from a purchase."""
+    is_unfiltered = bool(exclude_seen) and test.log.predicts_types
+    keys = ["test_bare"] * bool(model.schema) + ["test_unfiltered"] * is_unfiltered
+    if not keys:
+        return {}
+    seen = False if is_unfiltered else exclude_seen
+    metrics = evaluate(model, test.without_columns(), exclude_seen=seen)
+    return {key: dict(metrics) for key in keys}
 
 
 def _open_baskets(rankers: dict[str, Ranker], test: Holdout, exclude_seen: Seen) -> Content:
@@ -157,6 +167,7 @@ def _by_group(
                 "targets": len(users),
                 "items": int(marks.sum()),
                 "ndcg@10": {name: float(values.mean()) for name, values in gains.items()},
+                "hr@10": float(next(iter(results.values())).by_target("hr@10", marks).mean()),
                 "interval": mean_interval(next(iter(gains.values())), users),
             }
         )

@@ -70,10 +70,13 @@ def findings(report: Content) -> list[str]:
             f"{share:.1%} of the items to predict have no training event, so the model could "
             "not know them."
         )
-    if unfiltered := report.get("test_unfiltered"):
+    if bare := report.get("test_bare", report.get("test_unfiltered")):
         sentences.append(
-            "A plain list of ids does not say which events were of a type to predict, so there "
-            f"no item is left out, and NDCG@10 is {unfiltered['ndcg@10']:.4f}. For the first "
-            "value, send those items to the export's recommend signature as excluded."
+            "These figures are for requests that give all that the log knows of each event. With "
+            f"bare ids, NDCG@10 is {bare['ndcg@10']:.4f}."
+        )
+    if "test_unfiltered" in report:
+        sentences.append(
+            "Bare ids do not say what was of a type to predict, so no item is left out."
         )
     return sentences

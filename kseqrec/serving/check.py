@@ -14,8 +14,10 @@ from kseqrec.arguments import Seen
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog
 from kseqrec.ranking.ranker import Ranker
+from kseqrec.schema import TYPE
 from kseqrec.serving.examples import Request
 from kseqrec.serving.loading import LoadedExport
+from kseqrec.serving.signatures import predicted_types
 from kseqrec.serving.wire import SEPARATOR, VISIT_END
 
 # These call back into Python, which the stock server does not have.
@@ -79,11 +81,7 @@ def _answers(
     """Yield the Python API's answer to each row, asked alone."""
     for row in pd.DataFrame(fields).to_dict("records"):
         options: dict[str, Any] = {"available": available}
-        columns = {
-            column.name: column.encode(str(row.pop(column.name)).split(SEPARATOR))
-            for column in model.head.schema
-            if row.get(column.name)
-        }
+        columns = _columns_of(row, model)
         for name, value in row.items():
             if name in ("candidates", "excluded", "allowed", "category"):
                 value = value.split(SEPARATOR) if value else ""
@@ -103,6 +101,20 @@ def _answers(
             yield ranking.item_vectors(model, available=[item])
         else:
             yield ranking.recommend(model, histories, **{"exclude_seen": exclude_seen, **options})
+
+
+def _columns_of(row: dict[Any, Any], model: Ranker) -> dict[str, Any]:
+    """Take the event columns out of a request's row, and return them as a log holds them."""
+    columns = {}
+    for column in (column for column in model.schema if row.get(column.name)):
+        texts = row.pop(column.name).split(SEPARATOR)
+        if column.is_time:
+            columns["times"] = np.array(texts, np.int64).astype("datetime64[s]")
+        else:
+            columns[column.name] = column.encode(texts)
+    if TYPE in columns and (predicted := predicted_types(model)) is not None:
+        columns["is_positive"] = np.isin(columns[TYPE], predicted)
+    return columns
 
 
 def _log_of(history: str, is_open: bool, columns: dict[str, Any], catalog: Catalog) -> EventLog:

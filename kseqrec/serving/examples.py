@@ -9,7 +9,10 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from kseqrec.catalog import Indices
 from kseqrec.ranking.head import ScoringHead
+from kseqrec.schema import TIME
 from kseqrec.serving.wire import SEPARATOR, VISIT_END, spec_of
+
+_SOME_TIME = 1_700_000_000
 
 Request = dict[str, list[Any]]
 
@@ -51,6 +54,10 @@ def example_requests(head: ScoringHead, stock: Indices | None) -> dict[str, Requ
         column.name: [joined([*(column.labels or ["2.5"]), ""], length) for length in lengths]
         for column in head.schema
     }
+    if TIME in with_columns:
+        hours = [range(_SOME_TIME - 3600 * length, _SOME_TIME, 3600) for length in lengths]
+        with_columns[TIME] = [SEPARATOR.join(map(str, own)) for own in hours]
+        with_columns["at"] = [str(_SOME_TIME), "", str(_SOME_TIME + 86_400), ""]
     if head.schema:
         requests["recommend_events"] = with_columns
     if catalog.has_visits:

@@ -9,10 +9,12 @@ import tensorflow as tf
 from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
 from kseqrec.histories import HORIZON, Histories
+from kseqrec.layers.candidates import Candidates
 from kseqrec.layers.lists import ItemLists, kept, row_indices, rows_and_ages
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker
 from kseqrec.ranking.top_k import similar_items_query, top_k
+from kseqrec.schema import REQUEST_TIME, TIME, TYPE
 from kseqrec.serving.wire import (
     MAX_K,
     SEPARATOR,
@@ -20,6 +22,7 @@ from kseqrec.serving.wire import (
     ColumnParser,
     Groups,
     Ids,
+    parse_times,
     require,
     spec_of,
     within_limits,
@@ -44,7 +47,7 @@ class Signatures:
     def __init__(self, ranker: Ranker, exclude_seen: Seen, stock: Indices | None) -> None:
         catalog, whole = ranker.backbone.catalog, ranker.pool
         self._head, self._exclude_seen = ranker.head, exclude_seen
-        self._ids = Ids(catalog)
+        self._ids, self._predicted = Ids(catalog), predicted_types(ranker)
         self._columns = {
             column.name: ColumnParser(column, catalog.has_visits) for column in ranker.head.schema
         }
@@ -67,7 +70,7 @@ class Signatures:
             archive.track(part.table)
         for name, fields in FIELDS.items():
             _add_endpoint(archive, name, getattr(self, name), fields)
-        with_columns = (*FIELDS["recommend"], *self._columns)
+        with_columns = (*FIELDS["recommend"], *self._columns, *["at"] * (TIME in self._columns))
         if self._columns:
             _add_endpoint(archive, "recommend_events", self.recommend, with_columns)
         if self._head.backbone.catalog.has_visits:
@@ -131,11 +134,18 @@ class Signatures:
         allowed: tf.Tensor,
         domain: tf.Tensor,
         category: tf.Tensor,
+        at: tf.Tensor | None = None,
         **columns: tf.Tensor,
     ) -> Reply:
         values = {name: self._columns[name].parse(own, history) for name, own in columns.items()}
         histories, unknown = self._ids.histories(history, values)
-        may_return = ~tf.gather(exclude_seen, row_indices(histories.lengths))
+        rows = row_indices(histories.lengths)
+        if at is not None:
+            histories.columns[REQUEST_TIME] = tf.gather(parse_times(at, "at"), rows)
+        may_return = ~tf.gather(exclude_seen, rows)
+        if TYPE in columns and self._predicted is not None:  # To view is not to have bought.
+            is_other = tf.reduce_all(histories.columns[TYPE][:, None] != self._predicted, axis=1)
+            may_return |= is_other & tf.gather(columns[TYPE] != "", rows)
         if is_open:
             may_return &= self._head.visit_ages(histories) > 0
         barred = [_items_but(histories, may_return), self._ids.split(excluded)]
@@ -158,9 +168,13 @@ class Signatures:
     ) -> Reply:
         histories = kept(histories, rows_and_ages(histories.lengths)[1] < HORIZON)
         query = self._head.next_items(histories, barred, self._last_queries(histories), is_open)
-        best = top_k(pool, query, _largest(k), allowed)
+        best = top_k(pool, query, tf.maximum(_largest(k), self._head.fewest), allowed)
+        found = Candidates(*best, query.vectors, self._whole.table)
+        item_ids, scores = self._head.reordered(histories, found, is_open)
         is_popular = (histories.lengths == 0) & (query.is_answered is None)
-        return self._lists(*best, k) | {"is_popular": is_popular}
+        return self._lists(item_ids[:, : _largest(k)], scores[:, : _largest(k)], k) | {
+            "is_popular": is_popular
+        }
 
     def _lists(self, item_ids: tf.Tensor, scores: tf.Tensor, k: tf.Tensor) -> Reply:
         width = tf.shape(item_ids)[1]
@@ -171,6 +185,12 @@ class Signatures:
             "scores": tf.pad(tf.where(is_listed, scores, 0.0), padding),
             "count": tf.reduce_sum(tf.cast(is_listed, tf.int32), axis=1),
         }
+
+
+def predicted_types(ranker: Ranker) -> Indices | None:
+    """Return the stored values of the event types that count as seen; None if all do."""
+    names = ranker.record and ranker.record.read_options.get("predict")
+    return next((c.encode(names) for c in ranker.schema if names and c.name == TYPE), None)
 
 
 def _add_endpoint(

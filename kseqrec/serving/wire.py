@@ -15,7 +15,7 @@ from kseqrec.histories import Histories
 from kseqrec.ids import WHOLE_NUMBER
 from kseqrec.layers.lists import ItemLists, spans_of
 from kseqrec.ragged import offsets_of
-from kseqrec.schema import NUMBER, Column
+from kseqrec.schema import EPOCH, NUMBER, TIME, Column
 
 SEPARATOR, VISIT_END = "\t", "\n"
 # These bound memory: scores grow as rows times items, and a reply as rows times the largest k.
@@ -126,11 +126,23 @@ class ColumnParser:
         with tf.control_dependencies([require((counts == expected) | (joined == ""), problem)]):
             tokens = tf.repeat(tokens, tf.gather(tf.where(joined == "", expected, 1), rows))
         tokens = tf.strings.regex_replace(tf.strings.strip(tokens), WHOLE_NUMBER, r"\1")
+        if self._column.is_time:
+            return parse_times(tokens, TIME)
         if self._column.labels is None:
             return tf.strings.to_number(
                 tf.where(tf.strings.regex_full_match(tokens, NUMBER), tokens, "nan")
             )
         return self.table.lookup(tf.strings.lower(tokens, "utf-8"))
+
+
+def parse_times(texts: tf.Tensor, field: str) -> tf.Tensor:
+    """Return Unix seconds as `schema.as_seconds` does. An empty text is a missing time."""
+    is_given = texts != ""
+    is_valid = tf.strings.regex_full_match(texts, r"(-?\d{1,10}(\.\d*)?)?")
+    with tf.control_dependencies([require(is_valid, f"{field} takes Unix times in seconds.")]):
+        seconds = tf.floor(tf.strings.to_number(tf.where(is_given, texts, "0"), tf.float64)) - EPOCH
+    seconds = tf.where(seconds == 0, tf.ones_like(seconds), seconds)
+    return tf.cast(tf.where(is_given & (tf.abs(seconds) < 2**31), seconds, 0), tf.int32)
 
 
 class Groups:

@@ -78,8 +78,8 @@ def starting_model(
         raise ValueError(
             f"{type(task).__name__} has no pre-training here; leave out `pretraining=`."
         )
-    read = [column.name for column in getattr(task.backbone, "schema", ())]
-    if unread := [column.name for column in log.catalog.schema if column.name not in read]:
+    read = [column.name for column in task.schema]
+    if unread := [c.name for c in log.catalog.schema if c.name not in read and not c.is_automatic]:
         raise ValueError(
             f"This model has no layer for the column {unread[0]!r}. Leave it out of `features=`, "
             "or train a new model that has one."

@@ -30,7 +30,11 @@ def identity_of(choices: Mapping[str, object]) -> dict[str, str]:
 def _plain(part: Any) -> object:
     if isinstance(part, EventLog):
         described = part.catalog.to_json(), part.catalog.vectors
-        names = (*(column.name for column in part.catalog.schema), "visit_ids", "is_reload")
+        names = (
+            *(column.name for column in part.catalog.schema if not column.is_time),
+            "visit_ids",
+            "is_reload",
+        )
         others = (part.histories.columns[name] for name in names if name in part.histories.columns)
         return part.item_ids, part.offsets, part.times, part.is_positive, described, *others
     if isinstance(part, np.ndarray):

@@ -60,7 +60,7 @@ class Phase:
         self._batch_size = schedule.batch_size or batch_size_for(
             self._log, max_length, replicas.count_of(model), packed
         )
-        self._dataset = self._log.with_columns(times=None).to_dataset(
+        self._dataset = self._log.to_dataset(
             self._batch_size, max_length, seed=schedule.seed, packed=packed
         )
         self.rounds_an_epoch = math.ceil(len(self._dataset) / _MAX_ROUND_STEPS)

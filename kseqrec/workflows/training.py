@@ -14,6 +14,7 @@ import keras
 import tensorflow as tf
 
 from kseqrec.data import EventLog, Split, choose_split, seen_choice
+from kseqrec.data.split_choice import spare_validation
 from kseqrec.files import local_path
 from kseqrec.models import Task
 from kseqrec.settings import RunSettings
@@ -21,7 +22,7 @@ from kseqrec.time_limit import TimeLimit
 from kseqrec.workflows.checkpoints import Checkpoints, files_in
 from kseqrec.workflows.continuation import Start, open_earlier, settings_after, split_after
 from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
-from kseqrec.workflows.creating import starting_model
+from kseqrec.workflows.creating import model_of, starting_model
 from kseqrec.workflows.defaults import Schedule
 from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import Plan, finish
@@ -30,6 +31,7 @@ from kseqrec.workflows.hardware import default_strategy, naming_lost_workers, re
 from kseqrec.workflows.validating import fit_best
 
 _TIME_SHARE, _TIME_SHARE_BEFORE_REFIT = 0.7, 0.5  # Main training's share of the time left.
+_FEWEST_SPARED = 200
 
 logger = logging.getLogger(__name__)
 
@@ -164,6 +166,16 @@ def _finished(
     return finished
 
 
+def with_validation(split: Split, settings: RunSettings) -> Split:
+    """Give a model that calibrates itself validation targets, if a ready split has none."""
+    model = model_of(settings.model)
+    kind = type(model) if isinstance(model, Task) else model
+    if len(split.validation) or split.kind != "given" or kind.calibrate is Task.calibrate:
+        return split
+    inner = spare_validation(split)
+    return inner if len(inner.validation) >= _FEWEST_SPARED else split
+
+
 def _run(
     plan: Plan,
     earlier: Task | None,
@@ -172,14 +184,17 @@ def _run(
 ) -> Task:
     split, schedule = plan.split, plan.schedule
     logger.info("%s\n%s", split.description, plan.seen.reason)
+    inner = split if earlier is not None else with_validation(split, plan.settings)
     task, events = starting_model(
-        split.train, split.log, plan.settings, earlier, schedule, controls
+        inner.train, split.log, plan.settings, earlier, schedule, controls
     )
     seconds = controls.limit.left * (
         _TIME_SHARE_BEFORE_REFIT if plan.settings.refit else _TIME_SHARE
     )
     outcome = fit_best(
-        task, events, split.validation, schedule, plan.seen.exclude, callbacks, controls, seconds
+        task, events, inner.validation, schedule, plan.seen.exclude, callbacks, controls, seconds
     )
     del events
+    if inner is not split:
+        task.adapt(split.train)
     return finish(task, plan, outcome, controls)

@@ -46,9 +46,10 @@ def fit_best(
     controls = controls or Controls()
     phase = Phase("Training", model, train, schedule, controls, seconds)
     stopping, metrics = None, {}
-    if len(validation := validation.sample(validation_size(model.catalog, controls.limit))):
+    size = validation_size(model.catalog, controls.limit)
+    if len(validation):
         stopping = RankingMetrics(
-            validation,
+            validation.sample(size),
             every=math.ceil(phase.rounds / _VALIDATIONS),
             patience=max(phase.rounds // 2, 2),  # NDCG often stalls, then rises at the end.
             exclude_seen=exclude_seen,
@@ -58,7 +59,7 @@ def fit_best(
 
     position = phase.run(stopping, callbacks, is_main=True)
     if stopping is not None:
-        metrics = dict(model.calibrate(validation, exclude_seen))
+        metrics = dict(model.calibrate(validation.sample(3 * size), exclude_seen))
     return {
         "seed": schedule.seed,
         "optimizer": schedule.optimizer,

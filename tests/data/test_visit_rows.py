@@ -66,7 +66,9 @@ def test_rows_hold_each_later_event_once_as_a_target_after_its_visit_before(size
 def test_rows_of_one_event_a_position_predict_only_the_next_visit(sizes):
     rows = rows_of(log := named(sizes), 6, packed=False)
     is_target = rows["target_ids"] > 0
-    for item, target in zip(rows["item_ids"][is_target], rows["target_ids"][is_target], strict=True):
+    for item, target in zip(
+        rows["item_ids"][is_target], rows["target_ids"][is_target], strict=True
+    ):
         user, visit = place(log, item)
         assert place(log, target) == (user, visit + 1)
     assert is_target.any()

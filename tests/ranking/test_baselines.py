@@ -38,7 +38,11 @@ def test_recent_popularity_forgets_at_its_half_life():
 
 def test_sequential_rules_go_by_earlier_items_too_and_most_by_the_last():
     train = EventLog.from_histories({1: [*"ab"], 2: [*"cd"], 3: [*"eee"], 4: [*"f"]})
-    assert [own[:2] for own in lists(SequentialRules(train), "ac", "ca", "af")] == ["db", "bd", "be"]
+    assert [own[:2] for own in lists(SequentialRules(train), "ac", "ca", "af")] == [
+        "db",
+        "bd",
+        "be",
+    ]
 
 
 def test_the_seen_filter_bars_what_was_bought_but_not_what_was_viewed():

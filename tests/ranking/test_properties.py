@@ -84,7 +84,9 @@ def test_metrics_equal_those_of_ranx_on_the_same_lists(largest_visit):
         user: dict(zip(own["item"], 1 / own["rank"], strict=True))
         for user, own in lists.groupby("user")
     }
-    answers = ranx.Qrels({user: dict.fromkeys(own[-1].tolist(), 1) for user, own in histories.items()})
+    answers = ranx.Qrels(
+        {user: dict.fromkeys(own[-1].tolist(), 1) for user, own in histories.items()}
+    )
     ours = {
         name.replace("hr", "hit_rate"): value
         for name, value in kseqrec.evaluate(MODEL, test).items()

@@ -33,7 +33,9 @@ def test_findings_tell_repeats_from_new_items_each_against_its_best_rule():
     assert "75% of the items to predict, it has 0.0200 against 0.0300 for top" in new
     assert "0.5000 against 0.4000 for own" in repeats
     assert unknown.startswith("25.0%")
-    assert "25.0% of the items to predict are repeats" in findings(report | {"exclude_seen": True})[0]
+    assert (
+        "25.0% of the items to predict are repeats" in findings(report | {"exclude_seen": True})[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import kseqrec
@@ -22,7 +23,7 @@ def test_the_export_reads_lines_as_visits_and_completes_an_open_basket(tmp_path)
     for job, reply in replies.items():
         asked = [both, both, one, ["i1", "i44"]]
         expected = kseqrec.recommend(model, asked, k=5, open_basket=job == "open")
-        assert sum(reply["items"], []) == expected["item"].tolist()
-        assert sum(reply["scores"], []) == pytest.approx(expected["score"].tolist(), abs=1e-3)
+        assert np.ravel(reply["items"]).tolist() == expected["item"].tolist()
+        assert np.ravel(reply["scores"]) == pytest.approx(expected["score"].tolist(), abs=1e-3)
         assert reply["unknown"] == [1, 0, 0, 0]
     assert replies["next"]["scores"][2] != pytest.approx(replies["next"]["scores"][3])

@@ -52,7 +52,9 @@ def test_d3_no_order_of_rows_within_visits_changes_a_weight_a_list_or_a_figure(g
     other = train(mixed, split="last")
     assert digest_of_weights(other) == digest_of_weights(grocer)
     assert other.record.report == grocer.record.report
-    pd.testing.assert_frame_equal(kseqrec.recommend(other, mixed), kseqrec.recommend(grocer, SHOPPERS))
+    pd.testing.assert_frame_equal(
+        kseqrec.recommend(other, mixed), kseqrec.recommend(grocer, SHOPPERS)
+    )
 
 
 def test_d2_the_report_is_what_live_requests_get_and_stands_beside_the_own_count(grocer):
