@@ -1,4 +1,4 @@
-"""The comparison behind KSeqRec's design, on validation targets alone.
+"""The comparison behind KSeqRec's first step, on validation targets alone.
 
     python -m benchmarks.default_model_design Beauty.txt --items Beauty_item2attributes.json
 
@@ -52,7 +52,7 @@ def main(args: argparse.Namespace) -> None:
             backbone.set_weights(pretrain(method, train, schedule, settings, Controls()))
         fit_best(network, train, validation, schedule, exclude_seen)
         show(f"{name}: the network alone", SASRec(train.catalog, backbone))
-        model = KSeqRec(train.catalog, backbone)
+        model = KSeqRec(train.catalog, backbone, second_step=False)
         kinds = np.repeat(range(len(LINKS)), model.counts.widths)
         for count in range(0 if name == "default" else len(LINKS), len(LINKS) + 1):
             model.counts.term_weights.assign(np.zeros(len(model.blend)))

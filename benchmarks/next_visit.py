@@ -51,10 +51,9 @@ def visits_of(table: pd.DataFrame) -> pd.DataFrame:
 def table_of(visits: pd.DataFrame, places: pd.Series) -> pd.DataFrame:
     """Return the events before each of these visits. Its row number stands for their user."""
     asked = np.repeat(places.index, places)
-    earlier = visits.iloc[asked - 1 - pd.Series(asked).groupby(asked).cumcount()]
-    return earlier.assign(user=asked, item=earlier["items"])[
-        ["user", "item", "basket", "time"]
-    ].explode("item")
+    rows = asked - 1 - pd.Series(asked).groupby(asked).cumcount().to_numpy()
+    earlier = visits.take(rows).assign(user=asked).rename(columns={"items": "item"})
+    return earlier[["user", "item", "basket", "time"]].explode("item")
 
 
 def decayed_count(history: History, decay: float, popularity: Counter[str]) -> list[str]:

@@ -8,6 +8,7 @@ A batch is a dictionary of arrays. These have the shape (rows, max_length):
 - `target_ids`: the item that came next; 0 at padding, and where that event is not to be predicted.
 - `target_times`: for a log with dates, the time of the target event, in microseconds.
 - One entry for each column of the catalogue's schema, with the values of the `item_ids`' events.
+- `request_time`: if one of those is `time`, the target event's time in the same form.
 
 If the catalogue `has_visits`, packed rows are as wide as `max_length` visits are on average. An
 event that is not the last of its visit has `VISIT_GOES_ON` added to its segment id, so that visits

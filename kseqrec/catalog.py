@@ -280,7 +280,7 @@ class Catalog:
         """Return this catalogue, with missing item details filled in from an earlier one."""
         own, parts = self._arguments(), earlier._arguments()
         for part in parts.keys() - {"items", "schema", "has_visits"}:
-            said = {item: v for item, v in own[part].items() if v and v != NO_DOMAIN}
+            said = {item: v for item, v in own.get(part, {}).items() if v and v != NO_DOMAIN}
             own[part] = {**parts[part], **said}
         own["schema"] = merged(earlier.schema, self.schema)
         own["has_visits"] = earlier.has_visits or self.has_visits
@@ -315,12 +315,13 @@ class Catalog:
         return other
 
     def _arguments(self) -> dict[str, Any]:
-        parts = ("attributes", "names", "domains", "categories", "texts")
-        of_events = {"schema": [*map(vars, self.schema)], "has_visits": self.has_visits}
+        parts = ("attributes", "names", "domains", "categories")
+        optional = {"schema": [*map(vars, self.schema)], "has_visits": self.has_visits}
+        optional["texts"] = self._texts
         return {
             "items": self.items,
             **{part: getattr(self, f"_{part}") for part in parts},
-            **{name: value for name, value in of_events.items() if value},
+            **{name: value for name, value in optional.items() if value},
         }
 
     def _known(self, by_item: Mapping[Any, Any] | None) -> dict[str, Any]:

@@ -25,8 +25,8 @@ _MAX_LETTERS = 2000
 def word_matrix(catalog: Catalog) -> Any:
     """Return a sparse 0/1 matrix of each index's words. The columns follow no alphabet.
 
-    >>> word_matrix(Catalog("abc", names={"a": "Green TEA", "b": "tea, 绿茶叶"})).sum(1).tolist()
-    [0.0, 0.0, 2.0, 3.0, 0.0]
+    >>> word_matrix(Catalog([1, 2], names={1: "Green TEA", 2: "tea, 绿茶叶"})).sum(1).tolist()
+    [0.0, 0.0, 2.0, 3.0]
     """
     texts = [""] * FIRST_ITEM_ID + [_spaced(catalog.text_of(item)) for item in catalog.items]
     lists = pc.split_pattern_regex(pa.array(texts, pa.large_string()), r"[^\pL\pM\pN]+")

@@ -4,7 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kseqrec.layers.common import Layer
-from kseqrec.layers.event_features import EventFeature, LabelEmbedding, NumberEmbedding
+from kseqrec.layers.event_features import (
+    EventFeature,
+    LabelEmbedding,
+    NumberEmbedding,
+    TimeEmbedding,
+)
 from kseqrec.layers.hierarchical_predictor import HierarchicalPredictor
 from kseqrec.layers.item_embedding import ItemEmbedding
 from kseqrec.layers.masking import ItemMasker, SpanMasker
@@ -46,6 +51,7 @@ __all__ = [
     "Segments",
     "SequenceAugmenter",
     "SpanMasker",
+    "TimeEmbedding",
     "TransformerEncoder",
     "WholeHistories",
 ]

@@ -139,23 +139,17 @@ class PairFeatures(Layer):
             sums = ops.segment_sum(of_events * shares[:, None], cells, num_cells)
             sums = ops.reshape(sums, (num_rows, _GROUPS, ops.shape(sums)[-1]))
             products, length = ops.matmul(own, ops.transpose(sums, (0, 2, 1))), _length(own)
-            return (
-                _logarithm(10 * products),
-                products / length / _length(sums)[:, None, :, 0],
-                length,
-            )
+            cosines = products / length / _length(sums)[:, None, :, 0]
+            return _logarithm(10 * products), cosines, length
 
+        audiences = (ops.take(self.audiences, x, axis=0) for x in (item_ids, candidates.item_ids))
         *of_network, length = compare(candidates.vectors_of(item_ids), vectors)
-        *of_users, reach = compare(
-            *(ops.take(self.audiences, ids, axis=0) for ids in (item_ids, candidates.item_ids))
-        )
+        *of_users, reach = compare(*audiences)
 
         # Each history's terms are spread out in a table, where its candidates' are looked up.
         def terms_of(ids: Tensor, row_ids: Tensor) -> tuple[Tensor, Tensor]:
-            starts = (
-                2 * row_ids[..., None, None] + np.arange(2, dtype="int32")[:, None]
-            ) * BAG_TERMS
-            places = starts + ops.take(self.term_ids, ids, axis=0)
+            kinds = 2 * row_ids[..., None, None] + np.arange(2, dtype="int32")[:, None]
+            places = kinds * BAG_TERMS + ops.take(self.term_ids, ids, axis=0)
             return places, ops.take(self.term_weights, ids, axis=0)
 
         places, weights = terms_of(item_ids, rows)
@@ -164,14 +158,12 @@ class PairFeatures(Layer):
             ops.ravel(places * _GROUPS + groups[:, None, None]),
             num_cells * 2 * BAG_TERMS,
         )
-        places, weights = terms_of(
-            candidates.item_ids, ops.arange(num_rows, dtype="int32")[:, None]
-        )
+        row_ids = ops.arange(num_rows, dtype="int32")[:, None]
+        places, weights = terms_of(candidates.item_ids, row_ids)
         found = ops.take(ops.reshape(table, (-1, _GROUPS)), places, axis=0)
         of_terms = ops.matmul(weights[..., None, :], found)[..., 0, :]
-        likeness = ops.concatenate(
-            [_logarithm(of_terms), ops.stack([*of_network, *of_users], 2)], 2
-        )
+        of_vectors = ops.stack([*of_network, *of_users], axis=2)
+        likeness = ops.concatenate([_logarithm(of_terms), of_vectors], axis=2)
         likeness = ops.concatenate([likeness, ops.max(likeness, axis=3, keepdims=True)], axis=3)
         likeness = ops.reshape(likeness, (num_rows, count, 6 * (_GROUPS + 1)))
         return ops.concatenate([likeness, length, ops.log(reach + 0.01)], axis=2)

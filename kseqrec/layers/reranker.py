@@ -4,12 +4,11 @@ from typing import Any
 
 from keras import ops
 
-from kseqrec.layers.common import Layer, Tensor, serializable
+from kseqrec.layers.common import Layer, Tensor
 
 _MAX_DEVIATIONS = 8.0  # A feature far outside what was fitted must not decide a score.
 
 
-@serializable
 class Reranker(Layer):
     """Turn the features of each candidate into a change of its score.
 

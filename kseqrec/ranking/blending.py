@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kseqrec.models import KSeqRec
 
 _MAX_TARGETS, _MAX_FOR_BLEND, _MAX_BASKETS = 30_000, 8000, 3000
-_MAX_FOUND = 14_000  # Each list that the second step learns from takes about 60 kB.
+_FOR_SECOND_STEP = 200, 14_000  # Lists with a right answer. Each takes about 60 kB.
 _MIN_FOUND, _MIN_NEW = 50, 20
 _PLAINER_SHARE = 0.2  # Of the targets are also asked for without a time, and as bare ids.
 _ROUNDS = 2
@@ -63,9 +63,10 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: Seen | None = N
     if model.counts.has_visits and len(some := validation.open_baskets().sample(_MAX_BASKETS)):
         _fit_weights(model.counts, lister, some)
         baskets.append(some)
-    if model.second_step is None or found_share * len(validation) < _MIN_FOUND:
+    fewest, most = _FOR_SECOND_STEP
+    if model.second_step is None or found_share * len(validation) < fewest:
         return evaluate(model, validation, exclude_seen=exclude_seen)
-    validation = validation.sample(int(_MAX_FOUND / found_share))
+    validation = validation.sample(int(most / found_share))
     return _fit_second_step(model, validation, baskets, exclude_seen)
 
 

@@ -13,7 +13,7 @@ from kseqrec.layers.common import Tensor
 from kseqrec.layers.reranker import Reranker
 from kseqrec.ranking.candidate_lists import CandidateLists, Floats
 
-_BATCH, _EPOCHS, _FEWEST_STEPS = 32, 6, 400
+_BATCH, _EPOCHS, _FEWEST_STEPS = 32, 6, 200
 _LEARNING_RATE = 0.003
 _PRIOR_ROWS, _MAX_DECAY = 3000, 20  # The weight decay falls with the rows, as a prior's pull does.
 _LEAST_SPREAD = 0.05

@@ -100,13 +100,13 @@ class Signatures:
             item_ids = tf.where(self._stock.places_of(item_ids) > 0, item_ids, PADDING_ID)
         # Only the candidates are scored, so the catalogue's size hardly matters.
         distinct, _ = tf.unique(tf.concat([tf.range(FIRST_ITEM_ID), item_ids], 0))
-        pool = self._whole.take(tf.sort(distinct))
+        pool = _read(self._whole).take(tf.sort(distinct))
         reply = self._next_items(pool, histories, counts, [], [ItemLists(item_ids, counts)])
         return reply | {"unknown": unknown}
 
     def similar(self, item: tf.Tensor, k: tf.Tensor) -> Reply:
         item_ids = self._ids.encode(item)
-        best = top_k(self._cosines, similar_items_query(self._whole, item_ids), _largest(k))
+        best = top_k(self._cosines, similar_items_query(_read(self._whole), item_ids), _largest(k))
         return self._lists(*best, k) | {"unknown": tf.cast(item_ids == PADDING_ID, tf.int32)}
 
     def user_vectors(self, history: tf.Tensor) -> Reply:
@@ -117,7 +117,7 @@ class Signatures:
     def item_vectors(self, item: tf.Tensor) -> Reply:
         item_ids = self._ids.encode(item)
         is_available = self._stock.places_of(item_ids) > 0
-        vectors = self._whole.vectors_at(item_ids)
+        vectors = _read(self._whole).vectors_at(item_ids)
         return {
             "vectors": tf.where(is_available[:, None], vectors, 0.0),
             "is_available": is_available,
@@ -169,7 +169,7 @@ class Signatures:
         histories = kept(histories, rows_and_ages(histories.lengths)[1] < HORIZON)
         query = self._head.next_items(histories, barred, self._last_queries(histories), is_open)
         best = top_k(pool, query, tf.maximum(_largest(k), self._head.fewest), allowed)
-        found = Candidates(*best, query.vectors, self._whole.table)
+        found = Candidates(*best, query.vectors, _read(self._whole).table)
         item_ids, scores = self._head.reordered(histories, found, is_open)
         is_popular = (histories.lengths == 0) & (query.is_answered is None)
         return self._lists(item_ids[:, : _largest(k)], scores[:, : _largest(k)], k) | {
@@ -213,6 +213,11 @@ def _items_but(histories: Histories, is_spared: tf.Tensor | bool) -> ItemLists:
 
 def _largest(k: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.reduce_max(k), 0)
+
+
+def _read(pool: Pool) -> Pool:
+    """Return a pool's tensors. After one gather from a variable, every read of it would copy it."""
+    return pool._replace(table=tf.convert_to_tensor(pool.table))
 
 
 def _as_variables(pool: Pool) -> Pool:

@@ -118,6 +118,14 @@ def files_in(out: Path) -> list[Path]:
     return sorted((out / CHECKPOINT_FOLDER).glob("*.kseqrec.npz"))
 
 
+def format_in(out: Path) -> int:
+    """Return the format version of the checkpoints in a run's folder; ours if there are none."""
+    for file in files_in(out):
+        with _opened(file) as (header, _):
+            return int(header["format_version"])
+    return FORMAT_VERSION
+
+
 def remove_from(out: Path) -> None:
     """Delete a run's checkpoints, and any partial files that a killed process left."""
     for draft in (out / CHECKPOINT_FOLDER).glob(".writing-*"):

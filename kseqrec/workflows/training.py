@@ -16,10 +16,10 @@ import tensorflow as tf
 from kseqrec.data import EventLog, Split, choose_split, seen_choice
 from kseqrec.data.split_choice import spare_validation
 from kseqrec.files import local_path
-from kseqrec.models import Task
+from kseqrec.models import KSeqRec, Task
 from kseqrec.settings import RunSettings
 from kseqrec.time_limit import TimeLimit
-from kseqrec.workflows.checkpoints import Checkpoints, files_in
+from kseqrec.workflows.checkpoints import Checkpoints, files_in, format_in
 from kseqrec.workflows.continuation import Start, open_earlier, settings_after, split_after
 from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
 from kseqrec.workflows.creating import model_of, starting_model
@@ -83,8 +83,12 @@ def train(
     is_chief = strategy.extended.should_checkpoint
     with claiming(folder, overwrite, resume) if folder and is_chief else nullcontext():
         earlier = None if start_from is None else open_earlier(start_from)
-        plan = plan_run(data, chosen, earlier)
+        is_format_1 = folder is not None and resume and format_in(folder) == 1
+        plan = plan_run(_as_in_format_1(data) if is_format_1 else data, chosen, earlier)
         identity = _identity(plan, limit, strategy.num_replicas_in_sync)
+        if is_format_1 and earlier is None and model_of(chosen.model) is KSeqRec:
+            design = {"second_step": False, **chosen.model_settings}
+            plan = replace(plan, settings=replace(plan.settings, model_settings=design))
         plan = replace(plan, run_id=digest_of(identity))
         if (
             finished := _finished(plan, folder if resume else None, overwrite, strategy)
@@ -136,6 +140,16 @@ def plan_run(data: EventLog | Split, settings: RunSettings, earlier: Task | None
     settings = settings if earlier is None else settings_after(earlier, settings, split.train)
     seen = seen_choice(split.train, settings.exclude_seen, record.exclude_seen if record else None)
     return Plan(split, settings, Schedule.of(split.train, settings), seen, skips_reloads, record)
+
+
+def _as_in_format_1(data: EventLog | Split) -> EventLog | Split:
+    """Return the data without types and times, which the model of such a checkpoint cannot read."""
+    log = data.log if isinstance(data, Split) else data
+    log = log.with_catalog(catalog := log.catalog.with_schema((), has_visits=False))
+    if not isinstance(data, Split):
+        return log
+    held_out = {name: replace(getattr(data, name), log=log) for name in ("validation", "test")}
+    return replace(data, train=data.train.with_catalog(catalog), **held_out)
 
 
 def _identity(plan: Plan, limit: TimeLimit, num_replicas: int) -> dict[str, str]:

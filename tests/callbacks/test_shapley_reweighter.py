@@ -109,7 +109,7 @@ def test_a_copy_resumes_a_saved_model_as_if_it_had_never_stopped(tmp_path):
         model.compile(model.optimizer, run_eagerly=True)
         return model.fit(dataset, epochs=epochs, callbacks=[callback], verbose=0).history
 
-    model = models.SASRec(log.catalog, **{**SMALL, "dropout": 0})
+    model = models.SASRec(log.catalog, **{**SMALL, "dropout": 0}, event_features=[])
     model.compile(keras.optimizers.Adam(0.05))
     fit(model, callback, 1)
     model.save(tmp_path / "model.keras")

@@ -66,5 +66,7 @@ def test_a_rarer_label_links_more_strongly_and_a_common_one_not_at_all():
     log = EventLog.from_histories(
         {1: [*"dd"]}, Catalog([*"abcd", *crowd], attributes, categories=shelves)
     )
-    found = by_name(log, links.relatives(log.catalog, np.pad(log.item_counts, (2, 0)), 5))
+    found = by_name(
+        log, links.relatives(log.catalog.label_matrix(), np.pad(log.item_counts, (2, 0)), 5)
+    )
     assert (list(found["a"]), found["x1"]) == (["b", "d", "c"], {})

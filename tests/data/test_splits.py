@@ -4,6 +4,7 @@ import pytest
 
 from kseqrec import Catalog, read_events, read_split
 from kseqrec.data import EventLog, choose_split
+from kseqrec.data.split_choice import spare_validation
 from kseqrec.layers import WholeHistories
 from tests.helpers import array
 
@@ -175,3 +176,18 @@ def test_the_default_split_is_by_time_only_with_real_times_and_enough_events(sim
 def test_short_histories_give_up_held_out_events_until_there_is_something_to_learn(history, sizes):
     split = choose_split(EventLog.from_histories({"u": [*history]}))
     assert (len(split.train), len(split.validation), len(split.test)) == sizes
+
+
+def test_a_ready_split_spares_validation_targets_that_are_like_its_test():
+    table = pd.DataFrame({"user": np.arange(5000) // 10, "item": np.arange(5000) % 37})
+    table["n"] = table.index
+    new_users = spare_validation(read_split(table[:4000], table[4000:], order="n"))
+    assert (len(new_users.validation), set(new_users.validation.lengths)) == (144, {*range(1, 10)})
+    is_last = table.index % 10 == 9
+    last = spare_validation(read_split(table[~is_last], table[is_last], order="n"))
+    assert (len(last.validation), set(last.validation.lengths)) == (180, {8})
+    table = table.assign(
+        time=pd.Timestamp("2024") + pd.to_timedelta(table["n"] % 10 * 500 + table["user"], "h")
+    )
+    later = spare_validation(read_split(table[~is_last], table[is_last]))
+    assert later.train.times.max() < later.log.times[later.validation.events].min()

@@ -69,6 +69,10 @@ USES = {
         lambda: (kseqrec.Column("price"), DIM),
         lambda layer, ids: keras.layers.Multiply()([layer(ids), embed(ids)]),
     ),
+    layers.TimeEmbedding: (
+        lambda: (kseqrec.Column("time"), DIM),
+        lambda layer, ids: keras.layers.Multiply()([layer(ids, 9000 * ids), embed(ids)]),
+    ),
     layers.MIMHead: (lambda: (2, True), lambda layer, ids: layer(embed(ids), embed(ids))),
     layers.NextCategoryObjective: (
         lambda: (layers.ItemEmbedding(CATALOG, DIM, use_categories=True), 2, "sampled_softmax", 3),

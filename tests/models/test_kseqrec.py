@@ -5,7 +5,6 @@ import pytest
 import kseqrec
 from kseqrec import Catalog
 from kseqrec.data import EventLog
-from kseqrec.layers.count_scorer import TERMS
 from kseqrec.models import KSeqRec, SASRec, carry_over
 from kseqrec.ranking import OwnItems, fit_blend
 from tests.helpers import SMALL
@@ -42,7 +41,7 @@ def model():
     ],
 )
 def test_each_term_by_hand_beside_another_row(model, term, expected):
-    model.counts.term_weights.assign([name == term for name in TERMS])
+    model.counts.term_weights.assign([name == term for name in model.blend])
     table = kseqrec.score(model, [[*"abda"], [*"ca"]], [*"abcdef"]).query(
         "user == 0 and score != 0"
     )
@@ -52,13 +51,13 @@ def test_each_term_by_hand_beside_another_row(model, term, expected):
 
 
 def test_a_model_on_the_same_backbone_gets_no_counts(model):
-    model.counts.term_weights.assign(np.ones(len(TERMS)))
+    model.counts.term_weights.assign(np.ones(len(model.blend)))
     assert kseqrec.recommend(model, [["a"]])["score"].any()
     assert not kseqrec.recommend(SASRec(CATALOG, model.backbone), [["a"]])["score"].any()
 
 
 def test_counts_move_to_another_catalogue_by_id(model):
-    model.counts.term_weights.assign(np.arange(len(TERMS)))
+    model.counts.term_weights.assign(np.arange(len(model.blend)))
     grown = carry_over(model, Catalog([*"0abcdef"], {"0": ["red"]}).completed_by(CATALOG))
     assert kseqrec.score(grown, [["e"]], ["0"])["score"][0] > 0  # A relative, without any event.
     moved = carry_over(model, CATALOG.select([*"acdef"]))

@@ -14,7 +14,10 @@ def test_the_export_reads_lines_as_visits_and_completes_an_open_basket(tmp_path)
     lines = ["i1\ti44\ni2\tnew\ti60\n", "i44\ti1\r\n\r\ni60\ti2", "i1\ti44\n", "i1\ti44"]
     both, one = [["i1", "i44"], ["i2", "i60"]], [["i1", "i44"]]
     fields = {"history": lines, "k": [5] * 4}
-    blank = {name: [""] * 4 for name in ("excluded", "allowed", "domain", "category", "till")}
+    blank = {
+        name: [""] * 4
+        for name in ("excluded", "allowed", "domain", "category", "till", "time", "at")
+    }
     requests = {
         "next": (version, "serving_default", fields),
         "open": (version, "complete_basket", fields | blank | {"exclude_seen": [False] * 4}),

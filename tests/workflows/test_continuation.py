@@ -78,7 +78,7 @@ def test_the_gate_publishes_a_better_model_and_says_why_it_refuses_others(shop):
     week(2, -1).to_csv(shop / "later.csv", index=False)
     worse = cli("export first served --gate new.csv later.csv", 1, shop).err
     assert "The new model is worse" in worse
-    assert ("on 1,500 events" in worse, versions(shop)) == (True, ["1", "2"])
+    assert ("on 1,500 targets" in worse, versions(shop)) == (True, ["1", "2"])
     assert "model of the current" in cli("export second served --gate new.csv", cwd=shop).err
 
 

@@ -62,9 +62,10 @@ def test_d2_the_report_is_what_live_requests_get_and_stands_beside_the_own_count
     report, earlier = grocer.record.report, SHOPPERS[~is_last]
     decay = report["baseline_settings"]["The user's own items"]["decay"]
     rule = OwnItems(kseqrec.read_events(SHOPPERS).leave_one_out().train, decay)
+    at = SHOPPERS.groupby("user")["time"].max()
     rows = {row["name"]: row for row in report["comparison"]}
     for name, model in [("KSeqRec", grocer), ("The user's own items", rule)]:
-        hits = kseqrec.recommend(model, earlier, exclude_seen=False).merge(SHOPPERS[is_last])
+        hits = kseqrec.recommend(model, earlier, exclude_seen=False, at=at).merge(SHOPPERS[is_last])
         assert rows[name]["recall@10"] == pytest.approx(len(hits) / is_last.sum())
     text = report["verdict"]["text"]
     assert all(words in text for words in ("own items", "On repeats", "new to the user"))

@@ -166,7 +166,7 @@ def test_an_export_carries_no_personal_data_and_its_gate_still_judges_undated_lo
     assert not any(b"person-" in file.read_bytes() or file.suffix == ".npz" for file in files)
 
     def ruined(model):
-        model.counts.term_weights.assign(np.full(11, -9.0))
+        model.counts.term_weights.assign(np.full(len(model.blend), -9.0))
         return model
 
     def judgement(model):
