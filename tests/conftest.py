@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import kseqrec
 from kseqrec.data import EventLog
-from tests.helpers import SKUS, SMALL, running_eagerly
+from tests.helpers import LIGHTLY, SKUS, SMALL, fitting_in_full, running_eagerly
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -25,6 +25,8 @@ if keras.backend.backend() == "tensorflow":
 
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     kseqrec.models.Task.compile = functools.partialmethod(_compile, jit_compile=False)
+    for patch in LIGHTLY:
+        patch.start()
 
 
 def pytest_itemcollected(item):
@@ -48,6 +50,12 @@ def _seed():
 @pytest.fixture
 def eagerly():
     with running_eagerly():
+        yield
+
+
+@pytest.fixture(scope="module")
+def in_full():
+    with fitting_in_full():
         yield
 
 

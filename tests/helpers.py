@@ -7,6 +7,7 @@ import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,25 @@ def running_eagerly():
             yield
     finally:
         tf.config.run_functions_eagerly(False)
+
+
+# The second step and the choice of the baselines' settings each take seconds to trace, so `train`
+# leaves them out in the tests that are about something else.
+LIGHTLY = [
+    mock.patch("kseqrec.ranking.blending._FOR_SECOND_STEP", (np.inf, np.inf)),
+    mock.patch("kseqrec.report.rules._FEWEST_TARGETS", np.inf),
+]
+
+
+@contextlib.contextmanager
+def fitting_in_full():
+    for patch in LIGHTLY:
+        patch.stop()
+    try:
+        yield
+    finally:
+        for patch in LIGHTLY:
+            patch.start()
 
 
 def visits(log):

@@ -73,11 +73,10 @@ def choose_split(
 def spare_validation(split: Split) -> Split:
     """Split the training events of a split again, to hold out targets that are like its test's."""
     log, test = split.train, split.test
-    times = log.times if log.has_dates and test.log.times is not None else None
     lots = np.random.default_rng(0).permutation(len(log.users))[log.user_indices] / len(log.users)
-    if times is not None and np.mean(test.log.seconds[test.events] >= log.seconds.max()) > 0.9:
-        is_spared = times >= time_at_share(times, 1 - _SPARED)
-    elif np.mean(log.lengths[test.user_indices] == 0) > 0.5:  # New users, as with sessions.
+    if log.has_dates and np.mean(test.seconds >= log.seconds.max()) > 0.9:
+        is_spared = log.seconds >= time_at_share(log.seconds, 1 - _SPARED)
+    elif np.mean(split.parts[test.log.offsets[test.user_indices]] != TRAIN) > 0.5:  # New users.
         is_spared = lots < _SPARED
     else:
         is_last = log.leave_one_out().parts == TEST

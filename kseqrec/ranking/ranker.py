@@ -24,13 +24,14 @@ _shared_graphs: _Graphs = {}
 class Ranker:
     """Stands in for a model in the ranking functions, and builds its item table only once.
 
-    Make a new one after the model's weights have changed.
+    Make a new one after the model's weights have changed. Without `is_traced`, the model runs
+    eagerly, which is quicker for a simple rule and few targets.
     """
 
-    def __init__(self, model: Recommender) -> None:
+    def __init__(self, model: Recommender, is_traced: bool = True) -> None:
         refuse_forked_child()
         self.head, self.backbone, self.record = ScoringHead(model), model.backbone, record_of(model)
-        self.schema = self.head.schema
+        self.schema, self._is_traced = self.head.schema, is_traced
 
     @classmethod
     def of(cls, model: Recommender) -> "Ranker":
@@ -44,6 +45,8 @@ class Ranker:
 
     def run(self, function: Callable[..., Any], *tensors: Any) -> Any:
         """Return `function(head, *tensors)`, which TensorFlow traces once for all shapes."""
+        if not self._is_traced:
+            return function(self.head, *tensors)
         # Models may share a backbone. Their own parts refer to it, and would keep it alive here.
         own = (
             weakref.WeakMethod(p) if inspect.ismethod(p) else weakref.ref(p)

@@ -1,6 +1,7 @@
 """The simple rules that a model is compared with, each at its best on the validation targets."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from kseqrec.arguments import Seen
@@ -20,6 +21,7 @@ _DECAYS = (None, 1.0, 0.99, 0.97, 0.94, 0.9, 0.8, 0.6)
 _HALF_LIVES = (7.0, 1.0, 30.0)
 _DAMPINGS = (0.5, 0.0)
 _FEWEST_TARGETS, _MOST_TARGETS = 100, 5000
+_SCORES_TO_TRACE = 2 * 10**7
 
 Rule = tuple[str, Ranker, dict[str, Any]]
 
@@ -28,20 +30,21 @@ def rules_for(split: Split, exclude_seen: Seen, max_targets: int) -> Iterator[Ru
     """Yield each rule's title, its ranker, and the setting that was chosen for it."""
     train = split.train
     validation = split.validation.sample(min(max_targets, _MOST_TARGETS)).trimmed
+    ranker = partial(Ranker, is_traced=len(split.test) * len(train.catalog) > _SCORES_TO_TRACE)
 
     def quality(rule: Rule) -> float:
         return evaluate(rule[1], validation, 10, exclude_seen=exclude_seen)["ndcg@10"]
 
     def best(title: str, kind: Any, name: str, values: Sequence[Any]) -> Rule:
-        rules = ((title, Ranker(kind(train, value)), {name: value}) for value in values)
+        rules = ((title, ranker(kind(train, value)), {name: value}) for value in values)
         if len(validation) < _FEWEST_TARGETS or len(values) == 1:
             return next(rules)
         return max(rules, key=quality)
 
-    yield "Popular items", Ranker(Popularity(train)), {}
+    yield "Popular items", ranker(Popularity(train)), {}
     if train.has_dates:
         yield best("Recently popular items", RecentPopularity, "half_life", _HALF_LIVES)
-    yield "What follows the last item", Ranker(Successors(train)), {}
+    yield "What follows the last item", ranker(Successors(train)), {}
     yield best("What follows recent items", SequentialRules, "damping", _DAMPINGS)
     may_repeat = exclude_seen is not True or train.predicts_types
     yield best("The user's own items", OwnItems, "decay", _DECAYS if may_repeat else _DECAYS[:1])

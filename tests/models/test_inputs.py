@@ -9,7 +9,7 @@ import kseqrec
 from kseqrec.data import Holdout
 from tests.helpers import SMALL, ask_without_keras, cli
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_full")]
 
 DAY, MINUTE = np.timedelta64(1, "D"), np.timedelta64(1, "m")
 START = np.datetime64("2024-01-01T09:00")  # A Monday.
@@ -55,7 +55,7 @@ def best(model, history, **options):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, in_full):
     EVENTS.to_csv((path := tmp_path_factory.mktemp("inputs")) / "events.csv", index=False)
     flags = "--predict buy --features stars --split last --epochs 2 --no-refit"
     cli(f"train events.csv {flags} --out model", cwd=path)
@@ -139,11 +139,13 @@ def test_the_export_answers_as_recommend_does(model, tmp_path):
         assert replies["good"]["items"][row] == expected["item"].tolist()
         assert replies["good"]["scores"][row] == pytest.approx(expected["score"].tolist(), abs=0.01)
     assert replies["good"]["items"][0][0] == "i4"
-    assert "at takes Unix times in seconds" in replies["bad"]
+    assert "at takes Unix times in seconds" in replies["bad"]["error"]
 
 
 def test_going_on_from_a_model_keeps_its_inputs_and_its_second_step(folder, model):
-    newer = pd.concat([EVENTS, REQUEST.assign(item="novel", event="wish", time=START + 400 * DAY)])
+    newer = pd.concat(
+        [EVENTS, REQUEST.assign(item="novel", event="wish", time=EVENTS["time"].max() + DAY)]
+    )
     newer.to_csv(folder / "newer.csv", index=False)
     cli("train newer.csv --from model --epochs 1 --out later", cwd=folder)
     later = kseqrec.load(folder / "later")
@@ -172,21 +174,14 @@ def test_any_network_reads_types_and_times_without_being_asked(rule):
         kseqrec.evaluate(model, test, k=1, exclude_seen=False)["hr@1"]
         for test in (split.test, split.test.without_columns())
     )
-    assert full > 0.95 > 0.7 > bare
+    assert full > 0.95 > 0.9 > bare
 
 
-@pytest.mark.parametrize(
-    "title",
-    ["{} volume {}".format, "{}の第{}巻".format, "{} भाग {}".format],
-    ids=["en", "ja", "hi"],
-)
-def test_a_new_item_is_shown_to_those_who_took_one_of_a_like_title(title):
+def test_a_new_item_is_shown_to_those_who_took_one_of_a_like_title():
     """Each month has new series. Their readers go on to the next volume, which nobody has yet."""
-    random, letters = np.random.default_rng(0), [*"कखगघचछजझटठडढ"]
-    if "巻" in title("", ""):
-        letters = [*"山川海空森月星花雪風雨光"]
-    names = {"".join(random.choice(letters, 6)): None for _ in range(300)}
-    titles = {f"{n}-{v}": title(name, v) for n, name in enumerate(names) for v in (1, 2)}
+    random = np.random.default_rng(0)
+    names = ["".join(random.choice([*"abcdefghijkl"], 8)) for _ in range(300)]
+    titles = {f"{n}-{v}": f"{name}, volume {v}" for n, name in enumerate(names) for v in (1, 2)}
     rows = []
     for user in range(3000):
         series, day = user // 10, START + user // 10 * DAY

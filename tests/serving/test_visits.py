@@ -7,9 +7,9 @@ from tests.helpers import SMALL, ask_without_keras, shoppers
 pytestmark = pytest.mark.slow
 
 
-def test_the_export_reads_lines_as_visits_and_completes_an_open_basket(tmp_path):
-    log = kseqrec.read_events(shoppers().assign(till="self"), features="till")
-    model = kseqrec.train(log, epochs=1, refit=False, **SMALL)
+def test_the_export_reads_lines_as_visits_and_completes_an_open_basket(tmp_path, in_full):
+    log = kseqrec.read_events(shoppers(220, 5).assign(till="self"), features="till")
+    model = kseqrec.train(log, epochs=1, refit=False, split="last", **SMALL)
     version = kseqrec.export(model, tmp_path)
     lines = ["i1\ti44\ni2\tnew\ti60\n", "i44\ti1\r\n\r\ni60\ti2", "i1\ti44\n", "i1\ti44"]
     both, one = [["i1", "i44"], ["i2", "i60"]], [["i1", "i44"]]

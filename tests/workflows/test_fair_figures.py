@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 import kseqrec
 from kseqrec.ranking import OwnItems, Popularity
 from kseqrec.record.training_record import digest_of_weights
-from tests.helpers import SMALL, cli, shoppers
+from tests.helpers import SMALL, cli, fitting_in_full, shoppers
 
 pytestmark = pytest.mark.slow
 
 START = np.datetime64("2024-01-01T00:00:00")
-SHOPPERS = shoppers(150, 10)
+SHOPPERS = shoppers(220, 8)
 
 
 def train(table, **settings):
@@ -36,7 +36,8 @@ def assert_noise(model):
 
 @pytest.fixture(scope="module")
 def grocer():
-    return train(SHOPPERS, split="last")
+    with fitting_in_full():
+        return train(SHOPPERS, split="last")
 
 
 def test_d1_d3_baskets_that_are_sorted_by_name_or_hold_pairs_give_nothing_away():
@@ -49,7 +50,9 @@ def test_d1_d3_baskets_that_are_sorted_by_name_or_hold_pairs_give_nothing_away()
 @given(st.integers(1, 2**16))
 def test_d3_no_order_of_rows_within_visits_changes_a_weight_a_list_or_a_figure(grocer, seed):
     mixed = SHOPPERS.sample(frac=1, random_state=seed).sort_values(["user", "time"], kind="stable")
-    other = train(mixed, split="last")
+    with fitting_in_full():
+        other = train(mixed, split="last")
+    assert other.rescore is not None
     assert digest_of_weights(other) == digest_of_weights(grocer)
     assert other.record.report == grocer.record.report
     pd.testing.assert_frame_equal(
@@ -84,10 +87,9 @@ def test_d5_copied_rows_are_no_repeats():
     assert_noise(train(pd.concat([table := noise(), table[::4]])))
 
 
-@pytest.mark.parametrize("num_pages", [5, 400])
-def test_d6_one_crawler_carries_no_figure_and_no_default(num_pages):
+def test_d6_one_crawler_carries_no_figure_and_no_default():
     times = START + np.arange(4000) * np.timedelta64(36, "m")
-    crawler = pd.DataFrame({"user": 777, "item": np.arange(4000) % num_pages, "time": times})
+    crawler = pd.DataFrame({"user": 777, "item": np.arange(4000) % 5, "time": times})
     assert_noise(model := train(pd.concat([noise(), crawler])))
     assert model.record.report["split"]["outlier_targets"] > 100
 

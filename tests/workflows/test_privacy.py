@@ -19,6 +19,7 @@ from tests.helpers import ROOT, cli
 pytestmark = pytest.mark.usefixtures("eagerly", "plain_page")
 
 TINY = {"hidden_dim": 4, "num_layers": 1, "max_length": 8, "epochs": 1, "batch_size": 512}
+TINY |= {"event_features": []}
 STORED = ROOT / "tests" / "stored" / "format_1"
 
 

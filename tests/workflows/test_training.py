@@ -91,9 +91,7 @@ def test_histories_of_thousands_train_and_repeats_are_recommended():
 
 def test_the_refit_learns_held_out_events_and_the_metrics_are_from_before():
     # Only each user's last event shows which new item follows which z.
-    histories = {
-        n: [f"z{(n + 1) % 8}", n % 99, "y", f"z{n % 8}", f"new{n % 8}"] for n in range(400)
-    }
+    histories = {n: [n % 99, n % 7, "y", f"z{n % 8}", f"new{n % 8}"] for n in range(400)}
     log = EventLog.from_histories(histories)
     model = kseqrec.train(log, epochs=8, **SMALL)
 
