@@ -25,10 +25,11 @@ def as_item_labels(cells: pd.Series) -> pd.Series:
 
 def read_types(texts: pd.Index, codes: NDArray[Any]) -> tuple[Column, NDArray[Any]]:
     """Return the column of event types, the commonest first, and the events' stored values."""
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    labels = as_labels(pd.Series(texts[np.argsort(-counts, kind="stable")[: (counts > 0).sum()]]))
-    column = Column(TYPE, labels.dropna().unique()[: limits.LABELS.most].tolist())
-    return column, np.append(column.encode(texts), np.int32(0))[codes]
+    labels = as_labels(pd.Series(texts))
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(texts))).groupby(labels).sum()
+    commonest = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    column = Column(TYPE, commonest.index[: limits.LABELS.most].tolist())
+    return column, np.append(column.encode(labels), np.int32(0))[codes]
 
 
 def read_feature(table: pd.DataFrame, name: str, rows: NDArray[Any]) -> tuple[Column, NDArray[Any]]:

@@ -58,20 +58,17 @@ def rank(
     ranker = Ranker.of(model)
     is_open = histories.is_open if isinstance(histories, Holdout) else is_open
     num_rows = len(histories.users if isinstance(histories, EventLog) else histories)
-    item_ids, scores = _room_for(num_rows, k, ranker.backbone.catalog)
+    best = _room_for(num_rows, k, ranker.backbone.catalog)
 
     def fill(rows: Offsets, own: Histories, found: Candidates) -> None:
         lists = found[:2]
         if ranker.head.fewest > 1:
             lists = ranker.run(_reordered_basket if is_open else _reordered, own, found)
-        for table, values in zip((item_ids, scores), lists, strict=True):
-            table[rows, : values.shape[1]] = ops.convert_to_numpy(values)[:, :k]
+        _put(best, rows, lists)
 
-    limits = pool_ids, barred, allowed, batch_size
-    each_block(
-        fill, ranker, histories, max(k, ranker.head.fewest), exclude_seen, is_open, at, *limits
-    )
-    return item_ids, scores
+    count, limits = max(k, ranker.head.fewest), (pool_ids, barred, allowed, batch_size)
+    each_block(fill, ranker, histories, count, exclude_seen, is_open, at, *limits)
+    return best
 
 
 def each_block(
@@ -109,11 +106,8 @@ def rank_similar(model: Recommender, item_ids: Indices, k: int, pool_ids: Indice
     parts = [part.for_cosines() for part in whole.limited_to(pool_ids).parts()]
 
     def fill(rows: Offsets) -> None:
-        found = _best_of(
-            parts, run_traced(similar_items_query, whole, item_ids[rows]), best[0].shape[1]
-        )
-        for table, values in zip(best, found, strict=True):
-            table[rows, : values.shape[1]] = values
+        query = run_traced(similar_items_query, whole, item_ids[rows])
+        _put(best, rows, _best_of(parts, query, best[0].shape[1]))
 
     _side_by_side(fill, _blocks(np.ones_like(item_ids), block_size(parts[0].table.shape[0])))
     return best
@@ -225,6 +219,11 @@ def _room_for(num_rows: int, k: int, catalog: Catalog) -> Best:
         raise ValueError(f"k={k} must be at least 1.")
     shape = (num_rows, min(k, len(catalog)))
     return np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+
+
+def _put(best: Best, rows: Offsets, lists: Sequence[Any]) -> None:
+    for table, values in zip(best, lists, strict=True):
+        table[rows, : values.shape[1]] = ops.convert_to_numpy(values)[:, : table.shape[1]]
 
 
 def _best_of(parts: list[Pool], query: Query, k: int, allowed: tuple[ItemLists, ...] = ()) -> Best:

@@ -31,7 +31,7 @@ def test_a_number_of_the_items_table_becomes_its_decile_when_it_is_named():
 
 
 def test_types_and_dates_join_the_schema_unasked():
-    table = EVENTS[:4].assign(event=["Buy", "view", "VIEW", "view"])
+    table = EVENTS[:4].assign(event=["Buy", "view", "VIEW", "\uff56iew"])
     assert read_events(table).columns_for(read_events(table).catalog.schema)[
         "event_type"
     ].tolist() == [2, 1, 1, 1]
