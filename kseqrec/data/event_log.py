@@ -45,6 +45,7 @@ class Origin:
         copies: How many events repeat another's user, item, time and type.
         notes: What the reader warned of.
         lacks_order: Whether ties leave almost nothing to predict, and no option explains them.
+        has_whole_table: Whether there is an items table, and the catalogue has all its items.
     """
 
     options: ReadOptions
@@ -56,6 +57,7 @@ class Origin:
     copies: int
     notes: list[str]
     lacks_order: bool = False
+    has_whole_table: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)

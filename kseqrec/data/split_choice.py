@@ -71,17 +71,25 @@ def choose_split(
 
 
 def spare_validation(split: Split) -> Split:
-    """Split the training events of a split again, to hold out targets that are like its test's."""
+    """Give a ready split that has no validation targets some that are like its test's.
+
+    They come from its training events. Any other split, or one with too few, is returned as it is.
+    """
+    if len(split.validation) or split.kind != "given":
+        return split
     log, test = split.train, split.test
     lots = np.random.default_rng(0).permutation(len(log.users))[log.user_indices] / len(log.users)
-    if log.has_dates and np.mean(test.seconds >= log.seconds.max()) > 0.9:
-        is_spared = log.seconds >= time_at_share(log.seconds, 1 - _SPARED)
+    is_late = log.seconds >= time_at_share(log.seconds, 1 - _SPARED)
+    if is_late.mean() < 2 * _SPARED and np.mean(test.seconds >= log.seconds.max()) > 0.9:
+        is_spared = is_late
     elif np.mean(split.parts[test.log.offsets[test.user_indices]] != TRAIN) > 0.5:  # New users.
         is_spared = lots < _SPARED
     else:
         is_last = log.leave_one_out().parts == TEST
         is_spared = is_last & (lots * is_last.mean() < _SPARED)
-    return split_by(log, is_spared * np.int8(VALIDATION), split.kind, split.description)
+    inner = split_by(log, is_spared * np.int8(VALIDATION), split.kind, split.description)
+    is_enough = len(inner.validation) >= 2 * _ENOUGH_TARGETS and inner.train.is_predictable.any()
+    return inner if is_enough else split
 
 
 def _by_last_events(log: EventLog, reason: str) -> Split:

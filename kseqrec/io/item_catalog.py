@@ -25,8 +25,8 @@ def read_catalog(
     items: Source | None,
     attributes: Sequence[str] | None,
     features: Sequence[str],
-) -> tuple[Catalog, dict[str, str]]:
-    """Return the catalogue, and what each column of the items table is used for."""
+) -> tuple[Catalog, dict[str, str], bool]:
+    """Return the catalogue, the use of each column of the items table, and if it has all rows."""
     known, rows, uses = kept.counts("item").index, pd.DataFrame(), {}
     parts: dict[str, Any] = {}
     if tables.is_paper_format and str(items).lower().endswith(".json"):
@@ -41,7 +41,7 @@ def read_catalog(
         # Only the item filters apply to items that join through the items table.
         unwanted = pd.Index([*kept.rare_items, *(options.drop_items or ())], dtype="str")
         known = known.union(rows.index.difference(unwanted))
-    rows = rows[known.get_indexer(rows.index) >= 0]
+    rows = rows[is_kept := known.get_indexer(rows.index) >= 0]
     for name in features:
         find_column([*rows, *tables.columns], "features", name)  # Raises if neither table has it.
     if items is not None and not parts:
@@ -73,4 +73,5 @@ def read_catalog(
         parts["categories"] = categories_in(described, options.hierarchy)
     catalog, vectors = Catalog(known.tolist(), **parts), options.item_vectors
     catalog = catalog if vectors is None else add_vectors(catalog, vectors, options)
-    return catalog, {str(column): use for column, use in uses.items() if column != ""}
+    by_name = {str(column): use for column, use in uses.items() if column != ""}
+    return catalog, by_name, items is not None and bool(is_kept.all())

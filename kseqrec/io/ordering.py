@@ -14,6 +14,10 @@ from kseqrec.ragged import Offsets
 
 Values = NDArray[Any]
 
+# To join the events that have no real basket would move later ones into the past.
+_NO_BASKET = ("0", "-1", "-")
+_LONGEST = pd.Timedelta(days=1)
+
 
 def join_baskets(kept: Selection, is_named: bool) -> bool:
     """Give each basket's events the time and order of its first. Return whether there are any.
@@ -24,8 +28,12 @@ def join_baskets(kept: Selection, is_named: bool) -> bool:
     if (baskets := kept.values.pop("basket", None)) is None:
         return False
     clocks = [role for role in ("time", "order") if role in kept.values]
-    users, rows = kept.values["user"], np.flatnonzero(baskets >= 0)
-    keys = users[rows].astype(np.int64) * len(kept.texts["basket"]) + baskets[rows]
+    keys = kept.values["user"].astype(np.int64) * len(kept.texts["basket"]) + baskets
+    is_real = np.append(~kept.texts["basket"].isin(_NO_BASKET), False)[baskets]
+    if (times := kept.values.get("time")) is not None and times.dtype.kind == "M":
+        of_basket = pd.Series(times).groupby(np.where(is_real, keys, -1))
+        is_real &= (of_basket.transform("max") - of_basket.transform("min") <= _LONGEST).to_numpy()
+    keys, baskets = keys[rows := np.flatnonzero(is_real)], np.where(is_real, baskets, -1)
     order = stable_order(keys, *(kept.values[role][rows] for role in clocks))
     rows, is_first = rows[order], np.diff(keys[order], prepend=-1) != 0
     if is_first.all() and not is_named:

@@ -182,7 +182,9 @@ def _read(
     of_items = [name for name in options.features or () if name not in of_events]
     if "features" in inherited and items is None:  # A request may lack any of them.
         of_items = []
-    catalog, item_columns = read_catalog(kept, tables, options, items, attributes, of_items)
+    catalog, item_columns, is_whole = read_catalog(
+        kept, tables, options, items, attributes, of_items
+    )
     with tables.locating():
         features = dict(read_feature(tables.rows, name, kept.rows) for name in of_events)
     if len({column.name for column in features}) < len(of_events):
@@ -230,6 +232,7 @@ def _read(
         columns={"events": tables.uses(), "items": item_columns},
         copies=len(copies),
         notes=[],
+        has_whole_table=is_whole,
         lacks_order=options.ties == "auto"
         and not has_baskets
         and num_later_visits < _FEW_TARGETS * (num_later_visits + num_joined),

@@ -45,8 +45,10 @@ def find_roles(head: pd.DataFrame, partitions: list[str], options: ReadOptions) 
     if options.basket and not options.finds_visits:
         problem = f"`ties={options.ties!r}` gives all events an order, so leave out `basket=`."
         raise OptionMismatch(problem, "basket")
-    if options.finds_visits and (options.basket or matching_columns(free, "basket")):
-        roles["basket"] = find_column(columns if options.basket else free, "basket", options.basket)
+    if options.basket:
+        roles["basket"] = find_column(columns, "basket", options.basket)
+    elif options.finds_visits and (baskets := matching_columns(free, "basket")):
+        roles["basket"] = baskets[0]  # An order and its invoice join the same events.
 
     for role, name in options.taxonomy:
         if matching_columns(columns, role, name):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
@@ -21,7 +22,7 @@ from kseqrec.histories import Histories
 from kseqrec.layers.candidates import Candidates
 from kseqrec.layers.common import Config, Tensor, serializable
 from kseqrec.layers.count_scorer import LINKS, CountScorer
-from kseqrec.layers.lists import Bonuses, Visits
+from kseqrec.layers.lists import Bonuses, Visits, visit_ages
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.recommender import NUM_NEGATIVES
 from kseqrec.models.sasrec import SASRec
@@ -106,7 +107,11 @@ class KSeqRec(SASRec):
         """Replace the counts with those of `log`, which must not contain held-out events."""
         log, counts = log.with_catalog(self.catalog), self.counts
         tables = counts.link_ids, counts.link_strengths, counts.item_terms
-        for table, values in zip(tables, _count(log, counts.widths, self._labels()), strict=True):
+        labels = self._labels()
+        if not (self.learns_new_items or (counts.rates_new and ops.any(counts.num_rated))):
+            has_event = np.bincount(log.item_ids, minlength=self.catalog.num_tokens) > 0
+            labels = (labels * has_event[:, None]).tocsr()
+        for table, values in zip(tables, _count(log, counts.widths, labels), strict=True):
             table.assign(values)
         if self.second_step is not None:
             self.second_step.adapt(log)
@@ -180,15 +185,20 @@ class KSeqRec(SASRec):
         """Return what ranking adds to each item's score, whatever the history."""
         return self.counts.biases()
 
-    def bonuses(self, item_ids: Tensor, lengths: Tensor, visits: Visits) -> Bonuses:
+    def bonuses(self, item_ids: Tensor, lengths: Tensor, visits: Visits | None = None) -> Bonuses:
         """Return the rows, items and amounts that ranking adds, given concatenated histories."""
-        return self.counts.bonuses(item_ids, lengths, visits)
+        return self.counts.bonuses(item_ids, lengths, visits or Visits(visit_ages(lengths)))
 
     @property
     def rescore(self) -> Callable[[Histories, Visits, Candidates], Tensor] | None:
         """The function that gives the changes to the best candidates' scores; None if unfitted."""
         is_fitted = self.second_step is not None and ops.any(self.second_step.reranker.scales)
         return self._rescore if is_fitted else None
+
+    def has_event(self) -> NDArray[np.bool_]:
+        """Mark the indices whose item had an event of any type when `adapt` last counted."""
+        table = self.second_step.pairs.statistics if self.second_step else self.counts.item_terms
+        return np.asarray(ops.convert_to_numpy(table)[:, 0] > 0)
 
     def features_of(self, histories: Histories, visits: Visits, candidates: Candidates) -> Tensor:
         """Return the second step's input for each candidate."""

@@ -96,6 +96,8 @@ class Task(BuiltModel):
 
     Attributes:
         record: The `TrainingRecord`, with its report, if `kseqrec.train` made the model; or None.
+        learns_new_items: Whether `adapt` and `calibrate` may promote items without a training
+            event. Set it only if the catalogue was not made from the held-out events.
         pretrainer_class: The model class, if any, that `train` first fits on the same backbone.
 
     Examples:
@@ -108,6 +110,7 @@ class Task(BuiltModel):
     """
 
     record: TrainingRecord | None = None
+    learns_new_items = False
     pretrainer_class: ClassVar[Any] = None
 
     def __init__(

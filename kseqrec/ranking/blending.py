@@ -59,9 +59,9 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: Seen | None = N
     validation = fair_targets(model, validation, exclude_seen).sample(_MAX_TARGETS).trimmed
     exclude_seen = resolve_exclude_seen(model, exclude_seen, validation.log.predicts_types)
     lister, baskets = Lister(model, model.counts.terms_of, exclude_seen), []
-    found_share = _fit_weights(model.counts, lister, validation.sample(_MAX_FOR_BLEND))
+    found_share = _fit_weights(model, lister, validation.sample(_MAX_FOR_BLEND))
     if model.counts.has_visits and len(some := validation.open_baskets().sample(_MAX_BASKETS)):
-        _fit_weights(model.counts, lister, some)
+        _fit_weights(model, lister, some)
         baskets.append(some)
     fewest, most = _FOR_SECOND_STEP
     if model.second_step is None or found_share * len(validation) < fewest:
@@ -70,10 +70,12 @@ def fit_blend(model: KSeqRec, validation: Holdout, exclude_seen: Seen | None = N
     return _fit_second_step(model, validation, baskets, exclude_seen)
 
 
-def _fit_weights(counts: CountScorer, lister: Lister, validation: Holdout) -> float:
+def _fit_weights(model: KSeqRec, lister: Lister, validation: Holdout) -> float:
     """Fit the first step, and return the share of the targets that its candidates hold."""
+    counts = model.counts
     weights, lists = counts.weights_for(validation.is_open), lister.lists_for(validation)
-    if counts.rates_new and not validation.is_open and _admit_new_items(counts, lists):
+    rates_new = counts.rates_new and model.learns_new_items and not validation.is_open
+    if rates_new and _admit_new_items(counts, lists):
         lists = lister.lists_for(validation)
     trials: list[tuple[float, Floats]] = []
     while True:

@@ -90,13 +90,15 @@ def each_block(
 
     def find(block: Block) -> None:
         rows, own, seen = block
+        if is_open:  # What the basket holds, whatever the events' types.
+            ages = ops.convert_to_numpy(ranker.head.visit_ages(own))
+            seen += (ItemLists(own.item_ids * (ages == 0), own.lengths),)
         query = ranker.run(
             _basket_query if is_open else _query, own, seen + _lists_of(barred, rows)
         )
         best = _best_of(parts, query, min(k, len(catalog)), _lists_of(allowed, rows))
         use(rows, own, Candidates(*best, query.vectors, ranker.pool.table))
 
-    exclude_seen = exclude_seen or ("last" if is_open else False)
     _side_by_side(find, history_blocks(histories, ranker, size, exclude_seen, at))
 
 

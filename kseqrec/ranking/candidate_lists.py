@@ -1,7 +1,9 @@
 """The first step's candidates for held-out targets, from which both steps' weights are fitted."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from keras import ops
@@ -19,7 +21,9 @@ from kseqrec.ranking.blocks import each_block
 from kseqrec.ranking.head import CANDIDATES, ScoringHead
 from kseqrec.ranking.metrics import USUAL_KS, Metrics
 from kseqrec.ranking.ranker import Ranker
-from kseqrec.ranking.scorer import Recommender
+
+if TYPE_CHECKING:
+    from kseqrec.models import KSeqRec
 
 Floats = NDArray[Any]
 Describe = Callable[[Histories, Visits, Candidates], Tensor]
@@ -56,13 +60,16 @@ class CandidateLists(NamedTuple):
 class Lister:
     """Makes a model's `CandidateLists`, and traces `describe` only once for all of them."""
 
-    def __init__(self, model: Recommender, describe: Describe, exclude_seen: Seen) -> None:
+    def __init__(self, model: KSeqRec, describe: Describe, exclude_seen: Seen) -> None:
         def values_of(is_open: bool) -> Callable[[ScoringHead, Histories, Candidates], Tensor]:
             return lambda head, own, found: describe(
                 own, Visits(head.visit_ages(own), is_open), found
             )
 
         self._model, self._exclude_seen = model, exclude_seen
+        # Unless new items are to be learned, they are in the catalogue only as held-out targets.
+        self._may_teach = model.has_event() | model.learns_new_items
+        self._may_teach[PADDING_ID] = False
         self._describe = [Ranker(model).traced(values_of(is_open)) for is_open in (False, True)]
 
     def lists_for(self, holdout: Holdout, at: Indices | None = None) -> CandidateLists:
@@ -72,7 +79,7 @@ class Lister:
             catalog.num_tokens,
             catalog.translate(holdout.target_ids, holdout.log.catalog),
         )
-        wanted = np.unique((holdout.rows * size + target_ids)[target_ids != PADDING_ID])
+        wanted = np.unique((holdout.rows * size + target_ids)[self._may_teach[target_ids]])
         item_ids = np.zeros((len(holdout), min(CANDIDATES, len(catalog))), np.int32)
         scores, kept = np.zeros(item_ids.shape, np.float32), {}
 

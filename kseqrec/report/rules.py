@@ -6,6 +6,7 @@ from typing import Any
 
 from kseqrec.arguments import Seen
 from kseqrec.data import Split
+from kseqrec.data.split_choice import spare_validation
 from kseqrec.ranking import (
     OwnItems,
     Popularity,
@@ -28,18 +29,18 @@ Rule = tuple[str, Ranker, dict[str, Any]]
 
 def rules_for(split: Split, exclude_seen: Seen, max_targets: int) -> Iterator[Rule]:
     """Yield each rule's title, its ranker, and the setting that was chosen for it."""
-    train = split.train
-    validation = split.validation.sample(min(max_targets, _MOST_TARGETS)).trimmed
+    train, trial = split.train, spare_validation(split)
+    validation = trial.validation.sample(min(max_targets, _MOST_TARGETS)).trimmed
     ranker = partial(Ranker, is_traced=len(split.test) * len(train.catalog) > _SCORES_TO_TRACE)
 
-    def quality(rule: Rule) -> float:
-        return evaluate(rule[1], validation, 10, exclude_seen=exclude_seen)["ndcg@10"]
-
     def best(title: str, kind: Any, name: str, values: Sequence[Any]) -> Rule:
-        rules = ((title, ranker(kind(train, value)), {name: value}) for value in values)
-        if len(validation) < _FEWEST_TARGETS or len(values) == 1:
-            return next(rules)
-        return max(rules, key=quality)
+        def quality(value: Any) -> float:
+            rule = ranker(kind(trial.train, value))
+            return evaluate(rule, validation, 10, exclude_seen=exclude_seen)["ndcg@10"]
+
+        has_choice = len(validation) >= _FEWEST_TARGETS and len(values) > 1
+        chosen = max(values, key=quality) if has_choice else values[0]
+        return title, ranker(kind(train, chosen)), {name: chosen}
 
     yield "Popular items", ranker(Popularity(train)), {}
     if train.has_dates:

@@ -67,8 +67,8 @@ def findings(report: Content) -> list[str]:
         )
     if share := report["unknown_share"]:
         sentences.append(
-            f"{share:.1%} of the items to predict have no training event, so the model could "
-            "not know them."
+            f"{share:.1%} of the items to predict have no training event, so the model can "
+            "at best know them by their description."
         )
     if bare := report.get("test_bare", report.get("test_unfiltered")):
         sentences.append(

@@ -25,8 +25,8 @@ from kseqrec.ranking.metrics import METRICS, USUAL_KS
 from kseqrec.settings import RunSettings
 from kseqrec.tuning.tuner_internals import saves_best_epoch
 from kseqrec.workflows.controls import Controls
-from kseqrec.workflows.creating import create, model_of, pretrain, without_dropout
-from kseqrec.workflows.defaults import Schedule, items_to_train
+from kseqrec.workflows.creating import calibrates, create, model_of, pretrain, without_dropout
+from kseqrec.workflows.defaults import Schedule, items_to_train, lists_all_items
 from kseqrec.workflows.digests import digest_of
 from kseqrec.workflows.validating import Outcome, fit_best
 
@@ -79,7 +79,10 @@ class SASRecHyperModel(keras_tuner.HyperModel):
                 "or ready-split files lack `validation=`."
             )
         split = split if exclude_seen is not None and not exclude_seen else split.skipping_reloads()
-        self.train = split.train.with_catalog(items_to_train(split.log))
+        self._learns_new_items = calibrates(self.method) and lists_all_items(split)
+        self.train = split.train.with_catalog(
+            items_to_train(split.log, None, self._learns_new_items)
+        )
         self.validation = split.without_test()
         self.schedule = Schedule.of(self.train, RunSettings(epochs=epochs, seed=seed))
         self.seen = seen_choice(self.train, exclude_seen)
@@ -113,7 +116,9 @@ class SASRecHyperModel(keras_tuner.HyperModel):
         """Return the trial's untrained model."""
         self.settings(hp)  # Fills in the values that identify a trial.
         keras.utils.set_random_seed(self._seed_of(hp))
-        return create(self.method, self.train, **self._model_settings(hp))
+        model = create(self.method, self.train, **self._model_settings(hp))
+        model.learns_new_items = self._learns_new_items
+        return model
 
     def fit(
         self,

@@ -6,12 +6,12 @@ from typing import Any
 import keras
 
 from kseqrec import models
-from kseqrec.data import EventLog
+from kseqrec.data import EventLog, Split
 from kseqrec.models import SequentialRecommender, Task
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.settings import DEFAULT_MODEL, MODELS, RunSettings
 from kseqrec.workflows.controls import Controls
-from kseqrec.workflows.defaults import Schedule, items_to_train
+from kseqrec.workflows.defaults import Schedule, items_to_train, lists_all_items
 from kseqrec.workflows.fitting import Phase
 
 _PRETRAINING_SHARE, _PRETRAINING_TIME_SHARE = 0.2, 0.15
@@ -28,6 +28,12 @@ def model_of(choice: Any) -> Any:
     raise TypeError(
         f"`model=` takes a name, a `Task` or a subclass of `SequentialRecommender`, not {choice!r}."
     )
+
+
+def calibrates(choice: Any) -> bool:
+    """Return whether a model, or one of this name or class, learns from validation targets."""
+    model = model_of(choice)
+    return (type(model) if isinstance(model, Task) else model).calibrate is not Task.calibrate
 
 
 def create(choice: Any, log: EventLog, **settings: Any) -> Task:
@@ -50,18 +56,21 @@ def create(choice: Any, log: EventLog, **settings: Any) -> Task:
 
 def starting_model(
     events: EventLog,
-    log: EventLog,
+    split: Split,
     settings: RunSettings,
     earlier: Task | None,
     schedule: Schedule,
     controls: Controls,
 ) -> tuple[Task, EventLog]:
-    """Return the model to train, and the training `events` of the whole `log` in its catalogue."""
+    """Return the model to train, and the training `events` of the `split` in its catalogue."""
     keras.utils.set_random_seed(schedule.seed)
     existing = settings.model if isinstance(settings.model, Task) else earlier
-    events = events.with_catalog(
-        items_to_train(log, None if existing is None else existing.catalog)
+    log, learns_new_items = (
+        split.log,
+        calibrates(earlier or settings.model) and lists_all_items(split),
     )
+    trained = None if existing is None else existing.catalog
+    events = events.with_catalog(items_to_train(log, trained, learns_new_items))
     design = dict(settings.model_settings)
     pretraining = design.pop("pretraining", {})
     with controls.scope():
@@ -78,6 +87,7 @@ def starting_model(
         raise ValueError(
             f"{type(task).__name__} has no pre-training here; leave out `pretraining=`."
         )
+    task.learns_new_items = learns_new_items
     read = [column.name for column in task.schema]
     if unread := [c.name for c in log.catalog.schema if c.name not in read and not c.is_automatic]:
         raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from kseqrec.batches import BATCH_POSITIONS, MAX_LENGTH
 from kseqrec.catalog import FIRST_ITEM_ID, Catalog
-from kseqrec.data import EventLog
+from kseqrec.data import EventLog, Split
 from kseqrec.data.rows import row_width
 from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
 from kseqrec.settings import RunSettings
@@ -107,9 +107,23 @@ def targets_in_time(catalog: Catalog, limit: TimeLimit) -> int:
     return int(np.clip(scores / (len(catalog) + _ENCODING_COST), 300, 10**9))
 
 
-def items_to_train(log: EventLog, earlier: Catalog | None = None) -> Catalog:
+def lists_all_items(split: Split) -> bool:
+    """Return whether an item can be in the catalogue for another reason than a held-out event.
+
+    Otherwise, to have no training event would betray a target. An items table in which every item
+    has an event may have been made from the log, so it counts only with a split by time.
+    """
+    origin = split.log.origin
+    if origin is None:
+        return False
+    return origin.options.all_items or (origin.has_whole_table and split.kind == "time")
+
+
+def items_to_train(log: EventLog, earlier: Catalog | None, learns_new_items: bool) -> Catalog:
     """Return the items with an event. Others would only be negatives, so they are added later."""
     catalog = log.catalog
+    if learns_new_items:  # All new items must be treated alike, whether they are held out or not.
+        return catalog
     is_trained = np.bincount(log.item_ids, minlength=catalog.num_tokens) > 0
     if earlier is not None:
         is_trained[catalog.indices_of(earlier)] = True

@@ -22,7 +22,7 @@ from kseqrec.time_limit import TimeLimit
 from kseqrec.workflows.checkpoints import Checkpoints, files_in, format_in
 from kseqrec.workflows.continuation import Start, open_earlier, settings_after, split_after
 from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
-from kseqrec.workflows.creating import model_of, starting_model
+from kseqrec.workflows.creating import calibrates, model_of, starting_model
 from kseqrec.workflows.defaults import Schedule
 from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import Plan, finish
@@ -31,7 +31,6 @@ from kseqrec.workflows.hardware import default_strategy, naming_lost_workers, re
 from kseqrec.workflows.validating import fit_best
 
 _TIME_SHARE, _TIME_SHARE_BEFORE_REFIT = 0.7, 0.5  # Main training's share of the time left.
-_FEWEST_SPARED = 200
 
 logger = logging.getLogger(__name__)
 
@@ -180,16 +179,6 @@ def _finished(
     return finished
 
 
-def with_validation(split: Split, settings: RunSettings) -> Split:
-    """Give a model that calibrates itself validation targets, if a ready split has none."""
-    model = model_of(settings.model)
-    kind = type(model) if isinstance(model, Task) else model
-    if len(split.validation) or split.kind != "given" or kind.calibrate is Task.calibrate:
-        return split
-    inner = spare_validation(split)
-    return inner if len(inner.validation) >= _FEWEST_SPARED else split
-
-
 def _run(
     plan: Plan,
     earlier: Task | None,
@@ -198,10 +187,10 @@ def _run(
 ) -> Task:
     split, schedule = plan.split, plan.schedule
     logger.info("%s\n%s", split.description, plan.seen.reason)
-    inner = split if earlier is not None else with_validation(split, plan.settings)
-    task, events = starting_model(
-        inner.train, split.log, plan.settings, earlier, schedule, controls
-    )
+    has_second_step = plan.settings.model_settings.get("second_step", True)
+    needs_targets = earlier is None and has_second_step and calibrates(plan.settings.model)
+    inner = spare_validation(split) if needs_targets else split
+    task, events = starting_model(inner.train, split, plan.settings, earlier, schedule, controls)
     seconds = controls.limit.left * (
         _TIME_SHARE_BEFORE_REFIT if plan.settings.refit else _TIME_SHARE
     )

@@ -179,15 +179,14 @@ def test_short_histories_give_up_held_out_events_until_there_is_something_to_lea
 
 
 def test_a_ready_split_spares_validation_targets_that_are_like_its_test():
-    table = pd.DataFrame({"user": np.arange(5000) // 10, "item": np.arange(5000) % 37})
-    table["n"] = table.index
-    new_users = spare_validation(read_split(table[:4000], table[4000:], order="n"))
-    assert (len(new_users.validation), set(new_users.validation.lengths)) == (144, {*range(1, 10)})
-    is_last = table.index % 10 == 9
-    last = spare_validation(read_split(table[~is_last], table[is_last], order="n"))
-    assert (len(last.validation), set(last.validation.lengths)) == (180, {8})
-    table = table.assign(
-        time=pd.Timestamp("2024") + pd.to_timedelta(table["n"] % 10 * 500 + table["user"], "h")
-    )
-    later = spare_validation(read_split(table[~is_last], table[is_last]))
+    table = pd.DataFrame({"n": np.arange(10_000)}).eval("user = n // 10").eval("item = n % 37")
+    new_users = spare_validation(read_split(table[:8000], table[8000:], order="n")).validation
+    assert (len(new_users), set(new_users.lengths)) == (288, {*range(1, 10)})
+    is_last, start = table["n"] % 10 == 9, pd.Timestamp("2024")
+    for hours in (24 * is_last, table["n"] % 10 * 24):  # Too coarse to cut off 4% by time.
+        dated = table.assign(time=start + pd.to_timedelta(hours, "h"))
+        last = spare_validation(read_split(dated[~is_last], dated[is_last], ties="file")).validation
+        assert (round(len(last), -1), set(last.lengths)) == (360, {8})
+    dated["time"] += pd.to_timedelta(table["user"], "min")
+    later = spare_validation(read_split(dated[~is_last], dated[is_last]))
     assert later.train.times.max() < later.log.times[later.validation.events].min()

@@ -42,7 +42,7 @@ def test_d1_a_target_is_a_whole_visit_and_its_history_is_all_earlier_ones(sizes,
 
 def test_d1_a_cut_off_in_time_does_not_part_a_basket_whose_lines_took_a_while():
     table = shoppers(200, 20)
-    lines = table.groupby(["user", "time"]).cumcount() * np.timedelta64(1, "D")
+    lines = table.groupby(["user", "time"]).cumcount() * np.timedelta64(7, "h")
     log = read_events(table.assign(basket=table["time"].astype(str), time=table["time"] + lines))
     test = choose_split(log, "time").test
     assert set(np.bincount(test.rows)) == {4}

@@ -38,6 +38,13 @@ def test_events_without_a_basket_id_go_by_their_time():
     assert visits(read_events(table, basket="trip"))["u"] == ["ac", "be", "d", "a"]
 
 
+@pytest.mark.parametrize(("none", "step"), [(0, "h"), ("pending", "D")])
+def test_a_placeholder_for_no_basket_moves_no_event_into_the_past(none, step):
+    times = pd.date_range("2024-01-01", periods=6, freq=step)
+    table = SHOP.assign(time=times, order_id=[none, none, 11, none, none, 12], invoice=1)
+    assert visits(read_events(table))["u"] == [*"cabeda"]
+
+
 def test_a_column_that_only_numbers_the_rows_invents_no_order():
     assert visits(read_events(SHOP.assign(order_id=range(6)))) == visits(read_events(SHOP))
 

@@ -177,6 +177,15 @@ def test_any_network_reads_types_and_times_without_being_asked(rule):
     assert full > 0.95 > 0.9 > bare
 
 
+def test_a_catalogue_that_was_made_from_the_log_does_not_betray_the_targets():
+    """Each user takes 5 of their own 20 items, so the unused ones in the catalogue are held out."""
+    rows = [(u, f"{u}-{n}", n) for u in range(250) for n in range(5)]
+    titles = [(f"{u}-{n}", f"series{u}") for u in range(250) for n in range(20)]
+    events = pd.DataFrame(rows, columns=["user", "item", "time"])
+    log = kseqrec.read_events(events, pd.DataFrame(titles, columns=["item", "title"]), [])
+    assert kseqrec.train(log, epochs=1, refit=False, **SMALL).record.report["test"]["hr@10"] < 0.1
+
+
 def test_a_new_item_is_shown_to_those_who_took_one_of_a_like_title():
     """Each month has new series. Their readers go on to the next volume, which nobody has yet."""
     random = np.random.default_rng(0)

@@ -45,6 +45,13 @@ def test_sequential_rules_go_by_earlier_items_too_and_most_by_the_last():
     ]
 
 
+def test_an_open_basket_is_never_given_its_own_items_whatever_their_type():
+    table = pd.DataFrame({"user": "u", "item": [*"cdab"], "time": [1, 1, 2, 2]})
+    log = read_events(table.assign(event=["buy", "buy", "cart", "cart"]), predict="buy")
+    best = recommend(OwnItems(log), log, open_basket=True, exclude_seen=False)
+    assert best["item"].tolist() == ["c", "d"]
+
+
 def test_the_seen_filter_bars_what_was_bought_but_not_what_was_viewed():
     table = pd.DataFrame({"user": "u", "item": [*"daa"], "event": ["buy", "view", "buy"]})
     log = read_events(table.assign(time=range(3)), predict="buy")
