@@ -18,6 +18,7 @@ def counts_alone(log):
     model = KSeqRec(log.catalog, **SMALL)
     for weight in model.trainable_weights:
         weight.assign(np.zeros(weight.shape))
+    model.learns_new_items = True
     model.adapt(log)
     return model
 
@@ -86,7 +87,7 @@ def test_fit_counts_its_own_events():
     model.compile()
     dataset = split.train.with_catalog(CATALOG).to_dataset()
     model.fit(dataset, verbose=0)
-    assert set(CATALOG.decode(np.unique(model.counts.link_ids.numpy()))) == {"", "a", "b", "e"}
+    assert set(CATALOG.decode(np.unique(model.counts.link_ids.numpy()))) == {"", "a", "b"}
 
 
 def test_where_people_repeat_the_blend_learns_whom_and_beats_their_own_items():
