@@ -66,6 +66,7 @@ def test_each_public_format_reads_with_the_flags_shown(public_data):
     assert all(log["period"][0][:2] in ("19", "20") and "-" in log["period"][0] for log in logs)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("eagerly")
 @pytest.mark.parametrize("page", ["training", "files", "models", "tuning", "scale"])
 def test_a_page_on_training_runs_and_gives_a_model(page, tmp_path, monkeypatch):
@@ -106,6 +107,7 @@ def test_every_public_class_and_function_has_an_example():
     assert [one.__name__ for one in public if ">>>" not in (one.__doc__ or "")] == []
 
 
+@pytest.mark.slow
 def test_the_readmes_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = [(user, f"sku-{(user + step) % 20}", step) for user in range(40) for step in range(6)]

@@ -40,7 +40,7 @@ def test_a_request_reads_as_many_visits_as_the_window_however_long_they_are():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["sasrec", "s3rec", "cl4srec", "cgrec"])
+@pytest.mark.parametrize("name", ["s3rec", "cl4srec", "cgrec"])
 def test_each_method_trains_on_visits(name):
     model = kseqrec.train(LOG, model=name, epochs=6, refit=False, learning_rate=0.01, **SMALL)
     losses = [row["loss"] for row in model.record.report["curve"]]

@@ -73,6 +73,7 @@ def test_a_model_is_the_same_whatever_its_users_are_called(reading, tmp_path):
     assert files[0]["assets/record.json"] == files[1]["assets/record.json"]
 
 
+@pytest.mark.slow
 def test_a_model_does_not_grow_with_the_events():
     small, large = (len(train(noise(size), order="time").to_bytes()) for size in (120, 1200))
     assert large - small < 1000

@@ -62,7 +62,7 @@ def at_step(number, act):
     )
 
 
-@pytest.mark.parametrize("method", MODELS)
+@pytest.mark.parametrize("method", [name for name in MODELS if name != "sasrec"])  # In KSeqRec.
 @pytest.mark.slow
 def test_tr5_a_second_run_and_a_resumed_one_end_as_the_first(method, tmp_path, kill_after):
     first = train(tmp_path / "first", model=method)
@@ -129,6 +129,7 @@ def test_an_unfinished_run_is_neither_lost_nor_mixed_with_another(tmp_path, kill
     assert train(tmp_path, overwrite=True, epochs=1).record.report["kept_epoch"] == 1
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_best_model_so_far_and_the_run_can_still_be_finished(tmp_path):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
