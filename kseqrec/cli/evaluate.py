@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         values = dict(metrics)
         logger.info(f"Scored {metrics.num_targets:,} targets, against the whole catalogue.")
         if share := metrics.unknown_share:
-            logger.info(f"{share:.1%} of their items have no training event.")
+            logger.info(f"{share:.1%} of their items have no training event to predict.")
     except kseqrec.ranking.NothingToEvaluate as reason:
         report = model.record.report
         if not (values := report["test"]):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kseqrec.arguments import Seen
-from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Indices
+from kseqrec.catalog import PADDING_ID, Indices
 from kseqrec.data import Holdout, SeenChoice, Split, summarize
 from kseqrec.data.splits import TEST
 from kseqrec.files import FORMAT_VERSION
@@ -66,9 +66,7 @@ def assess(model: Task, split: Split, seen: SeenChoice, max_targets: int) -> Con
         results = _results(rankers, test, exclude_seen)
         content |= {
             "test": dict(results[name]),
-            "unknown_share": float(
-                np.mean(split.train.item_counts[test.target_ids - FIRST_ITEM_ID] == 0)
-            ),
+            "unknown_share": float(np.mean(~np.isin(test.target_ids, split.train.item_ids))),
             "comparison": _comparison(results, test),
             "baseline_settings": {title: chosen for title, _, chosen in rules if chosen},
             "slices": {
