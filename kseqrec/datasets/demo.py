@@ -6,7 +6,7 @@ from kseqrec.catalog import NO_DOMAIN
 from kseqrec.data import EventLog
 from kseqrec.io import read_events
 
-_ONE_IN = 12  # Of the households, so that training takes minutes.
+_ONE_IN = 20  # Of the households, so that training takes minutes.
 _READING: dict[str, Any] = {
     "attributes": ["department", "product_category", "product_type", "manufacturer_id"],
     "domain": "domain",
@@ -17,7 +17,7 @@ _READING: dict[str, Any] = {
 def load_demo(seed: int = 0, **options: Any) -> EventLog:
     """Load the demo dataset, a sample of the Complete Journey grocery log by 84.51°.
 
-    It holds a year of baskets of every twelfth household, with all their repeat purchases.
+    It holds a year of baskets of every twentieth household, with all their repeat purchases.
     Departments are the domains, with categories and types below them. It needs the `demo` extra.
 
     Args:
