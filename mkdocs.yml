@@ -11,6 +11,7 @@ nav:
       - data.md
       - training.md
       - models.md
+      - methods.md
       - tuning.md
       - domains.md
       - ranking.md

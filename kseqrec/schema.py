@@ -12,6 +12,7 @@ from kseqrec.ids import respelled
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"  # Other text is a missing number.
 TYPE, TIME, REQUEST_TIME = "event_type", "time", "request_time"
+REQUEST_DOMAIN = "request_domain_id"  # In histories to rank for; 0 if no domain is asked for.
 # Columns, batch entries and request fields share one name space.
 _RESERVED = re.compile(
     rf"\w+_ids?|(target_)?times|is_positive|is_reload|self|columns|{TYPE}|{TIME}|{REQUEST_TIME}|"

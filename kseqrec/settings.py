@@ -41,7 +41,7 @@ class RunSettings:
         batch_size: The rows in a batch, for all replicas together.
         mixed_precision: Whether the encoder computes in bfloat16.
         model_settings: The model's own arguments, such as `hidden_dim`. For S3-Rec, `pretraining`
-            is a dictionary of `S3RecPretrainer`'s arguments.
+            is a dictionary of `S3RecPretrainer`'s arguments, or False for no pre-training.
 
     Examples:
         >>> RunSettings.of(epochs=5, hidden_dim=128).model_settings

@@ -6,8 +6,9 @@ For your own log:
     python recipes/cgrec_cross_domain.py --events events.csv --domain shop \\
         --items items.csv --hierarchy category,type
 
---study runs the paper's studies instead. "alone" shows whether joint training helps each domain,
-and "ablation" shows what the category hierarchy and the re-weighting each add.
+--study runs studies instead. "alone" shows whether joint training helps each domain, "pairs" which
+other domain helps it, "ablation" what each part of CGRec adds, and "weights" whether the Shapley
+weights beat equal, fixed and shuffled ones.
 """
 
 import argparse
@@ -24,7 +25,6 @@ from kseqrec.models import CGRec
 
 def main(args: argparse.Namespace) -> None:
     experiment = common.Experiment(args, by_domain=True)
-    args.epochs = args.epochs or min(max(round(2.5e6 / len(experiment.split.train)), 10), 40)
     (domain_studies.run if args.study else train)(experiment)
 
 
@@ -62,14 +62,15 @@ def compare(experiment: common.Experiment, model: keras.Model) -> pd.DataFrame:
     return table
 
 
-def parse_args() -> argparse.Namespace:
-    parser = common.make_parser(__doc__, out="cgrec")
+def parse_args(words: list[str] | None = None) -> argparse.Namespace:
+    parser = common.make_parser(__doc__)
     add = parser.add_argument
     add("--epochs", type=int, help="default: from 10 on a large log to 40 on a small one")
     add("--study", nargs="+", choices=domain_studies.STUDIES)
     add("--seeds", type=int, default=3, help="how often a study trains each model; default: 3")
-    parser.set_defaults(domain="domain" if parser.parse_args().events else None)
-    args = parser.parse_args()
+    common.add_shared_flags(parser, out="cgrec")
+    parser.set_defaults(domain="domain" if parser.parse_args(words).events else None)
+    args = parser.parse_args(words)
     if args.seeds < 1 or (args.epochs is not None and args.epochs < 1):
         parser.error("--epochs and --seeds must be at least 1.")
     return args

@@ -5,7 +5,7 @@ With no argument it runs on the demo set, a grocery log. For your own log:
     python recipes/cl4srec_multitask.py --events events.csv --items items.csv
 
 --sweep runs the paper's study instead. It tries each augmentation operator alone at each rate,
-and measures NDCG@10 on the validation targets.
+and measures NDCG@10 on the validation targets. The same command resumes it.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import plots
 
 from kseqrec.layers import SequenceAugmenter
 from kseqrec.models import CL4SRec
+from kseqrec.models.cl4srec import PRESET_RATES
 
 OPERATORS = ("crop", "mask", "reorder")
 PAPER_RATES = [tenths / 10 for tenths in range(1, 10)]
@@ -45,7 +46,7 @@ def train(
         experiment.data.catalog,
         preset=args.preset,
         num_negatives=1024,
-        augmenter=SequenceAugmenter(**rates) if rates else None,
+        augmenter=SequenceAugmenter(**(PRESET_RATES if args.preset else {}) | rates),
         summary=args.summary,
         contrastive_weight=weight,
     )
@@ -55,32 +56,43 @@ def train(
 
 
 def sweep(args: argparse.Namespace) -> None:
-    args.summary = "state"  # Reordering would not change a mean of item vectors.
+    args.summary = "states"  # Reordering would not change a mean of item vectors.
     experiment = common.Experiment(args)
-    folder = experiment.new_folder("sweep")
+    folder = experiment.study_folder("sweep", args.weight, args.seed)
+
+    def ndcg(name: str, weight: float | None, **rates: float) -> float:
+        file = folder / "runs" / f"{name}.json"
+        return float(common.run_once(file, lambda: train(experiment, weight, **rates)[1]))
+
     table = pd.DataFrame(index=pd.Index(sorted(set(args.sweep or PAPER_RATES)), name="rate"))
-    _, table["λ = 0"] = train(experiment, weight=0)
+    table["λ = 0"], off = ndcg("none", 0), dict.fromkeys(OPERATORS, 0.0)
     for operator in OPERATORS:
-        for rate in table.index:
-            alone = {**dict.fromkeys(OPERATORS, 0), operator: rate}
-            _, table.loc[rate, operator] = train(experiment, args.weight, **alone)
-            table.to_csv(folder / "sweep.csv")  # Save often, in case of an interruption.
-            keras.utils.clear_session()
+        table[operator] = [
+            ndcg(f"{operator}-{rate}", args.weight, **off | {operator: rate})
+            for rate in table.index
+        ]
+    table.to_csv(folder / "sweep.csv")
     plots.sweep(table, folder / "sweep.png")
     print(f"\nValidation NDCG@10\n{table.round(4).to_string()}\n\nThe plot is in {folder}.")
 
 
 def parse_args() -> argparse.Namespace:
-    parser = common.make_parser(__doc__, out="cl4srec")
+    parser = common.make_parser(__doc__)
     add = parser.add_argument
     add("--epochs", type=int, help="default: 40, or 15 on the demo set")
-    add("--weight", type=float, help="λ; default: 0.5, or 0.1 for the summary 'state'")
-    add("--summary", choices=["items", "state"], help="of a view; the paper's is 'state'")
+    add("--weight", type=float, help="λ; default: 0.5, or 0.1 for a summary of states")
+    add(
+        "--summary",
+        choices=["items", "states", "state"],
+        help="of a view; the preset's is 'states'",
+    )
     for operator in OPERATORS:
         add(f"--{operator}", type=float, metavar="RATE", help="0 leaves the operator out")
     add("--sweep", type=float, nargs="*", metavar="RATE", help="default: 0.1 to 0.9, 28 runs")
-    parser.set_defaults(epochs=40 if parser.parse_args().events else 15)
+    common.add_shared_flags(parser, out="cl4srec")
     args = parser.parse_args()
+    if not (args.epochs or args.preset):
+        args.epochs = 40 if args.events else 15
     if args.sweep is not None and (args.weight == 0 or not all(0 < r <= 1 for r in args.sweep)):
         parser.error("--sweep needs a --weight above 0, and rates above 0 and up to 1.")
     if args.sweep is not None and any(vars(args)[n] is not None for n in (*OPERATORS, "summary")):

@@ -1,8 +1,9 @@
 """Code that the recipes share: flags, reading a log, next-item training, and printing results."""
 
 import argparse
+import json
 import sys
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,34 +18,54 @@ import kseqrec
 from kseqrec.callbacks import RankingMetrics, ShapleyReweighter
 from kseqrec.cli import flags
 from kseqrec.data import EventLog, seen_choice
+from kseqrec.files import writing
 from kseqrec.options import as_flags
 from kseqrec.workflows import batch_size_for
+from kseqrec.workflows.digests import digest_of
 
 
-def make_parser(description: str | None, out: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser for a recipe's own flags, which `--help` lists first."""
+    return argparse.ArgumentParser(
+        usage="%(prog)s [options]",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    add = parser.add_argument
-    add("--events", nargs="+", metavar="FILE", help="a log; default: the demo set")
-    add("--out", type=Path, default=Path("saved_models", out), help="default: %(default)s")
-    add("--preset", choices=["paper"], help="the paper's architecture, loss and optimiser")
+
+
+def add_shared_flags(parser: argparse.ArgumentParser, out: str, preset: bool = True) -> None:
+    if preset:
+        meaning = "the model and the training that give the published figures"
+        parser.add_argument("--preset", choices=["paper"], help=meaning)
+    meaning = f"a log, or a set such as {flags.PUBLIC}beauty; default: the demo set"
+    parser.add_argument("--events", nargs="+", metavar="FILE", help=meaning)
+    flags.add_local_copy(parser)
+    folder = Path("saved_models", out)
+    parser.add_argument("--out", type=Path, default=folder, help="default: %(default)s")
     flags.add_seen(parser, "left out if under a tenth of training events are repeats")
     flags.add_reading(parser)
     parser.set_defaults(seed=0)
-    return parser
 
 
 def read_data(args: argparse.Namespace) -> EventLog:
-    options = flags.reading_options(args)
     if args.events is None:
-        if stray := options.keys() - {"seed"}:
+        if stray := flags.reading_options(args).keys() - {"seed"}:
             sys.exit(as_flags(f"`{min(stray)}=` describes the log in --events, which is missing."))
         return kseqrec.datasets.load_demo()
     try:
-        return kseqrec.read_events(args.events, **options)
+        return flags.read_log(args)
     except (OSError, ValueError) as error:
         sys.exit(as_flags(str(error)))
+
+
+def run_once(file: Path, run: Callable[[], Any]) -> Any:
+    """Return what `run` returned when it first finished, so that a long study can resume."""
+    if not file.exists():
+        result = run()
+        with writing(file) as draft:
+            draft.write_text(json.dumps(result), encoding="utf-8")
+        keras.utils.clear_session()
+    return json.loads(file.read_text(encoding="utf-8"))
 
 
 class Experiment:
@@ -73,7 +94,7 @@ class Experiment:
     def fit(
         self,
         model: keras.Model,
-        epochs: int,
+        epochs: int | None,
         validate: bool = True,
         reweight: bool = False,
         verbose: int = 1,
@@ -81,23 +102,28 @@ class Experiment:
         """Train a model on the events whose items are in its catalogue.
 
         With `validate`, keep the epoch that ranks the validation targets best. With `reweight`,
-        weight the domains by their Shapley values.
+        weight the domains by their Shapley values. `epochs` defaults to the preset's, or else
+        to between 10 for many events and 40 for few.
         """
         train, validation = self.split.train.with_catalog(model.catalog), self.split.validation
         dataset = train.to_dataset(batch_size_for(train), seed=self.args.seed)
         callbacks = [keras.callbacks.ProgbarLogger()] if verbose else []
+        paper = model.paper if self.args.preset else None
+        epochs = epochs or (paper.epochs if paper else min(max(round(2.5e6 / len(train)), 10), 40))
         if validate:
             known = validation.keep_targets(model.catalog.encode(validation.targets) > 0)
-            callbacks.insert(0, RankingMetrics(known, every=10, patience=20, **self.ranking))
+            rule = paper.stopping if paper else {"every": 10, "patience": 20}
+            callbacks.insert(0, RankingMetrics(known.sample(10_000), **rule, **self.ranking))
         if reweight:  # After the progress bar, which has no room for two values per domain.
             callbacks.append(ShapleyReweighter(train, batch_size_for(train), seed=self.args.seed))
-        model.compile(kseqrec.models.make_optimizer(epochs * len(dataset), self.args.preset))
+        optimizer = paper.optimizer if paper else kseqrec.models.make_optimizer
+        model.compile(optimizer(epochs * len(dataset)))
         return dict(model.fit(dataset, epochs=epochs, callbacks=callbacks, verbose=verbose).history)
 
-    def new_folder(self, prefix: str) -> Path:
-        """Make a folder for a study's results. The results of earlier studies are kept."""
-        self.args.out.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=self.args.out))
+    def study_folder(self, prefix: str, *settings: object) -> Path:
+        """Return a folder that only the same study of the same log uses again."""
+        same = self.data, self.exclude_seen, self.args.preset, self.args.epochs, *settings
+        return Path(self.args.out, f"{prefix}-{digest_of(*same)[:8]}")
 
     def compare(self, models: dict[str, keras.Model]) -> pd.DataFrame:
         """Evaluate models and the baseline on all items, and on 99 negatives as papers do."""

@@ -70,8 +70,9 @@ def show(title: str, reply: Mapping[str, Any], row: int = 0) -> list[str]:
 
 
 if __name__ == "__main__":
-    parser = common.make_parser(__doc__, out="shop")
+    parser = common.make_parser(__doc__)
     parser.add_argument("--epochs", type=int, default=10, help="at most; default: %(default)s")
     parser.add_argument("--rest", metavar="HOST:PORT", help="only ask a running server, by REST")
     parser.add_argument("--grpc", metavar="HOST:PORT", help="likewise, by gRPC")
+    common.add_shared_flags(parser, out="shop")
     main(parser.parse_args())

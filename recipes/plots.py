@@ -56,6 +56,20 @@ def gains(means: pd.DataFrame, spreads: pd.DataFrame, path: Path) -> None:
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
 
 
+def pairs(gains: pd.DataFrame, path: Path) -> None:
+    """Draw each row's domain's gain from each column's partner as a heat map."""
+    places, limit = range(len(gains)), 1.5 * max(1, np.abs(gains.fillna(0).to_numpy()).max())
+    with _figure(path, 3 + 0.6 * len(gains), 2 + 0.5 * len(gains)) as axes:
+        axes.imshow(gains, cmap="RdBu", vmin=-limit, vmax=limit)
+        for row, column in np.argwhere(gains.notna()):
+            axes.text(
+                column, row, f"{gains.to_numpy()[row, column]:+.0f}%", ha="center", va="center"
+            )
+        axes.set_xticks(places, gains.columns, rotation=30, ha="right")
+        axes.set_yticks(places, gains.index)
+        axes.set(xlabel="Trained together with", ylabel="Test NDCG@10 against alone")
+
+
 @contextmanager
 def _figure(path: Path, width: float, height: float) -> Iterator["Axes"]:
     from matplotlib import figure, rc_context  # Slow to load, and most runs draw nothing.

@@ -1,7 +1,7 @@
 """Reuse kseqrec's layers for churn prediction: which users will stop coming back?
 
 A churn classifier reads each user's events before a cut-off. It is trained twice: from scratch,
-and on a backbone that has first learned to predict next items, which needs no churn labels.
+and on a backbone that is pre-trained on the histories alone, which needs no churn labels.
 
 With no argument it runs on the demo set, a grocery log. For your own log, which needs times:
 
@@ -20,8 +20,10 @@ from numpy.typing import NDArray
 
 from kseqrec.data import EventLog
 from kseqrec.layers import SegmentSummary, SequenceAugmenter
-from kseqrec.models import Backbone, SASRec, make_optimizer
+from kseqrec.models import Backbone, CL4SRec, S3RecPretrainer, SASRec, make_optimizer
 from kseqrec.workflows import batch_size_for
+
+METHODS = {"sasrec": SASRec, "s3rec": S3RecPretrainer, "cl4srec": CL4SRec}
 
 
 def churn_classifier(backbone: Backbone) -> keras.Model:
@@ -45,9 +47,9 @@ def main(args: argparse.Namespace) -> None:
     train = np.concatenate(rest)
     print(f"{past}\n{has_churned.mean():.0%} of these users have no later event.")
 
-    print("\nPre-training on next items")
+    print("\nPre-training")
     dataset = past.to_dataset(batch_size_for(past), seed=args.seed)
-    recommender = SASRec(past.catalog, preset=args.preset)
+    recommender = METHODS[args.method](past.catalog, preset=args.preset)
     recommender.compile(make_optimizer(args.pretrain_epochs * len(dataset), args.preset))
     recommender.fit(dataset, epochs=args.pretrain_epochs)
 
@@ -92,7 +94,9 @@ def label_users(log: EventLog) -> tuple[EventLog, NDArray[np.float32]]:
 
 
 if __name__ == "__main__":
-    parser = common.make_parser(__doc__, out="churn")
+    parser = common.make_parser(__doc__)
+    parser.add_argument("--method", choices=METHODS, default="sasrec", help="of pre-training")
     parser.add_argument("--pretrain-epochs", type=int, default=8, help="default: %(default)s")
     parser.add_argument("--epochs", type=int, default=15, help="at most; default: %(default)s")
+    common.add_shared_flags(parser, out="churn")
     main(parser.parse_args())

@@ -27,8 +27,6 @@ class WiderSearch(KSeqRecHyperModel):
 
 
 def main(args: argparse.Namespace) -> None:
-    if args.preset:
-        sys.exit("A search varies what a preset would fix. Leave out --preset.")
     options = {name: getattr(args, name) for name in ("max_trials", "epochs", "seed", "overwrite")}
     try:
         with kseqrec.show_progress():
@@ -42,8 +40,9 @@ def main(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = common.make_parser(__doc__, out="tuned")
+    parser = common.make_parser(__doc__)
     parser.add_argument("--max-trials", type=int, default=8, help="default: %(default)s")
     parser.add_argument("--epochs", type=int, default=10, help="of a trial; default: %(default)s")
     parser.add_argument("--overwrite", action="store_true", help="replace the model in --out")
+    common.add_shared_flags(parser, out="tuned", preset=False)
     main(parser.parse_args())

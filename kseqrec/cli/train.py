@@ -33,6 +33,8 @@ USAGE = "EVENTS... --out DIR [--items FILE] [more options]"
 def add_flags(parser: argparse.ArgumentParser) -> None:
     meaning = "go on from this model, on a newer log"
     parser.add_argument("--from", dest="start", metavar="DIR", help=meaning)
+    meaning = "the model and training that give a paper's figures; goes with --model"
+    parser.add_argument("--preset", type=str.lower, choices=["paper"], help=meaning)
     add = parser.add_argument_group("running").add_argument
     add("--resume", action="store_true", help="go on with the unfinished run in --out, if any")
     add("--max-time", metavar="SPAN", help="for the whole run, such as 90s, 15m or 1h30m")
@@ -83,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
 
 def shared_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the run's settings that the flags give, once they are checked, and `overwrite`."""
-    names = (*(one.name for one in fields(RunSettings)), "max_length")
+    names = (*(one.name for one in fields(RunSettings)), "max_length", "preset")
     given = {name: value for name in names if (value := getattr(args, name, None)) is not None}
     RunSettings.of(**given)
     return {**given, "overwrite": args.overwrite}

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kseqrec.layers.common import Layer
+from kseqrec.layers.domain_attention import DomainAttention
 from kseqrec.layers.event_features import (
     EventFeature,
     LabelEmbedding,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AttributeCandidates",
     "ContrastiveObjective",
+    "DomainAttention",
     "DomainWeights",
     "EventFeature",
     "HierarchicalPredictor",

@@ -7,6 +7,7 @@ from kseqrec.models.cl4srec import CL4SRec, two_views
 from kseqrec.models.kseqrec import KSeqRec
 from kseqrec.models.model_file import load
 from kseqrec.models.optimizer import LazyAdam, make_optimizer
+from kseqrec.models.paper import Paper
 from kseqrec.models.recommender import SequentialRecommender
 from kseqrec.models.s3rec import S3Rec, S3RecPretrainer
 from kseqrec.models.sasrec import SASRec
@@ -20,6 +21,7 @@ __all__ = [
     "Diverged",
     "KSeqRec",
     "LazyAdam",
+    "Paper",
     "S3Rec",
     "S3RecPretrainer",
     "SASRec",

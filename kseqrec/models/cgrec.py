@@ -9,16 +9,18 @@ from keras import ops
 from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog
 from kseqrec.layers import HierarchicalPredictor
-from kseqrec.layers.common import serializable
+from kseqrec.layers.common import Config, serializable
 from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.models.paper import Paper
 from kseqrec.models.recommender import (
     PublishedModel,
     causal_states,
+    next_item_losses,
     resolve_backbone,
     weighted_targets,
 )
 from kseqrec.models.task import batch_inputs
-from kseqrec.objectives import NextCategoryObjective, NextItemObjective
+from kseqrec.objectives import NextCategoryObjective
 from kseqrec.objectives.next_item import Loss
 
 
@@ -39,16 +41,18 @@ class CGRec(PublishedModel):
         loss: The loss at every level: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
         num_negatives: Number of negative items that the sampled softmax draws per batch.
         level_weight: Weight of each category level's loss. By default 0.1, or 1 with the preset.
+        domain_attention: Whether a request for one domain gets a query of its own, from a
+            `DomainAttention`. By default it does, but not with the preset.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
             `hidden_dim` (see `Backbone.create`).
 
     Examples:
         >>> catalog = Catalog(["jam", "saw"], domains={"jam": "food", "saw": "tools"})
         >>> list(CGRec(catalog, hidden_dim=8).output)
-        ['level_1', 'next_item']
+        ['level_1', 'next_item', 'in_domain']
     """
 
-    paper_loss = "bpr"
+    paper = Paper("bpr")
     reads_categories = True
 
     def __init__(
@@ -59,6 +63,7 @@ class CGRec(PublishedModel):
         loss: Loss | None = None,
         num_negatives: int = 512,
         level_weight: float | None = None,
+        domain_attention: bool | None = None,
         **kwargs: Any,
     ) -> None:
         if backbone is None:
@@ -72,20 +77,21 @@ class CGRec(PublishedModel):
             )
         if level_weight is None:
             level_weight = 1.0 if preset else 0.1
-        objectives = [
-            NextCategoryObjective(items, level, loss, weight=level_weight, name=f"level_{level}")
-            for level in range(1, len(items.catalog.levels) + 1)
-        ]
-        objectives.append(NextItemObjective(items, loss, num_negatives, name="next_item"))
-        predictor = HierarchicalPredictor(len(objectives), residual=not preset, name="predictor")
+        if domain_attention is None:
+            domain_attention = not preset
+        num_levels = len(items.catalog.levels) + 1
+        predictor = HierarchicalPredictor(num_levels, residual=not preset, name="predictor")
 
         inputs = batch_inputs("item_ids", "segment_ids", "target_ids", schema=backbone.schema)
-        queries = predictor(causal_states(backbone, inputs))
-        targets = weighted_targets(items.catalog, inputs)
-        outputs = {
-            objective.name: objective(query, **targets)
-            for objective, query in zip(objectives, queries, strict=True)
-        }
+        *for_categories, for_items = predictor(causal_states(backbone, inputs))
+        targets, outputs = weighted_targets(items.catalog, inputs), {}
+        for level, queries in enumerate(for_categories, 1):
+            name = f"level_{level}"
+            objective = NextCategoryObjective(items, level, loss, weight=level_weight, name=name)
+            outputs[name] = objective(queries, **targets)
+        outputs |= next_item_losses(
+            backbone, inputs, for_items, loss, num_negatives, domain_attention, targets
+        )
 
         super().__init__(backbone, inputs, outputs, **kwargs)
         self.settings = {
@@ -93,7 +99,12 @@ class CGRec(PublishedModel):
             "loss": loss,
             "num_negatives": num_negatives,
             "level_weight": level_weight,
+            "domain_attention": domain_attention,
         }
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return super().from_config({"domain_attention": False, **config})  # Format 1 had none.
 
     @classmethod
     def for_log(cls, log: EventLog, **settings: Any) -> Self:

@@ -1,17 +1,26 @@
 """CL4SRec (Xie et al., ICDE 2022): next items, plus a contrast between augmented views."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from kseqrec.catalog import Catalog
 from kseqrec.layers import SegmentSummary, SequenceAugmenter, WholeHistories
 from kseqrec.layers.common import Tensor, serializable
 from kseqrec.models.backbone import Backbone, Preset
-from kseqrec.models.recommender import PublishedModel, next_item_loss, resolve_backbone
+from kseqrec.models.paper import Paper
+from kseqrec.models.recommender import (
+    PublishedModel,
+    causal_states,
+    next_item_losses,
+    resolve_backbone,
+)
 from kseqrec.models.task import batch_inputs
 from kseqrec.objectives import ContrastiveObjective
 from kseqrec.objectives.next_item import Loss
 
-Summary = Literal["items", "state"]
+Summary = Literal["items", "state", "states"]
+
+# The paper tunes its rates for each log. These are ICLRec's, which the published figures are for.
+PRESET_RATES: dict[str, Any] = {"crop": 0.2, "mask": 0.7, "reorder": 0.2}
 
 
 @serializable
@@ -23,15 +32,15 @@ class CL4SRec(PublishedModel):
     Args:
         catalog: The items and their attributes.
         backbone: An existing backbone, which training updates in place. By default a new one.
-        preset: "paper" for the paper's architecture, losses and summary.
+        preset: "paper" for the paper's architecture and losses, with a contrast of states.
         loss: The next-item loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
         num_negatives: Number of negative items that the sampled softmax draws per batch.
-        augmenter: The layer that makes the views. By default it uses the paper's operators and
-            rates.
-        summary: How a view is pooled into a vector: "items" (the default) or "state" (the
-            preset's). See `two_views`.
+        augmenter: The layer that makes the views. By default it has the paper's three operators,
+            with the preset at stronger rates: crop 0.2, mask 0.7 and reorder 0.2.
+        summary: How a view is pooled into a vector: "items" (the default), "states" (the
+            preset's) or "state". See `two_views`.
         contrastive_weight: Weight of the contrastive loss, λ in the paper. By default it is 0.5 for
-            "items" and 0.1 for "state". With 0 no views are made, and the model is SASRec.
+            "items" and 0.1 otherwise. With 0 no views are made, and the model is SASRec.
         temperature: Temperature of the contrastive loss. By default it is 0.2, on cosine
             similarities. With the preset it is 1, on dot products.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
@@ -41,6 +50,8 @@ class CL4SRec(PublishedModel):
         >>> sorted(CL4SRec(Catalog(["tea", "jam"]), hidden_dim=8).output)
         ['contrastive', 'next_item']
     """
+
+    paper = Paper("sampled_softmax", epochs=80, learning_rate=0.002)
 
     def __init__(
         self,
@@ -55,10 +66,11 @@ class CL4SRec(PublishedModel):
         temperature: float | None = None,
         **kwargs: Any,
     ) -> None:
-        augmenter = augmenter or SequenceAugmenter()  # First, so a given one changes no seed.
+        # First, so that a given one changes no seed.
+        augmenter = augmenter or SequenceAugmenter(**(PRESET_RATES if preset else {}))
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
         loss = self.resolve_loss(loss, preset)
-        summary = summary or ("state" if preset else "items")
+        summary = summary or ("states" if preset else "items")
         if contrastive_weight is None:
             contrastive_weight = 0.5 if summary == "items" else 0.1
         if temperature is None:
@@ -68,7 +80,8 @@ class CL4SRec(PublishedModel):
         )
 
         inputs = batch_inputs(schema=backbone.schema)
-        outputs = {"next_item": next_item_loss(backbone, inputs, loss, num_negatives)}
+        states = causal_states(backbone, inputs)
+        outputs = next_item_losses(backbone, inputs, states, loss, num_negatives)
         if contrastive_weight:
             outputs["contrastive"] = objective(**two_views(backbone, inputs, augmenter, summary))
 
@@ -98,8 +111,9 @@ def two_views(
         augmenter: The layer that makes the views.
         summary: "items" uses the mean of a view's item vectors. This pulls together items that
             occur in one history, and cannot tell a reordered view from the original. "state" uses
-            the encoder's last state, as the paper does. This costs two more encoder passes, and
-            trains the state to ignore which item came last.
+            the encoder's last state, as the paper's formula does, which trains it to ignore which
+            item came last. "states" uses the mean of all states, and so spares the last. Both cost
+            two more encoder passes.
 
     Returns:
         The keyword arguments for a call of `ContrastiveObjective`.
@@ -109,10 +123,10 @@ def two_views(
         >>> list(two_views(backbone, batch_inputs(), SequenceAugmenter()))
         ['first', 'second', 'valid', 'user_ids']
     """
-    if summary not in ("items", "state"):
-        raise ValueError(f"{summary=} is unknown; use 'items' or 'state'.")
+    if summary not in get_args(Summary):
+        raise ValueError(f"{summary=} is unknown; use 'items', 'state' or 'states'.")
     if summary == "items" and not (augmenter.crop or augmenter.mask or augmenter.operators):
-        raise ValueError("A mean of item vectors cannot see a reorder; use summary='state'.")
+        raise ValueError("A mean of item vectors cannot see a reorder; use summary='states'.")
     augmenter.check_mask_id()
     histories, user_ids = (inputs["item_ids"], inputs["segment_ids"]), inputs["user_ids"]
     if summary == "items":
@@ -124,7 +138,9 @@ def two_views(
             return SegmentSummary("mean")(backbone.item_embedding(view), segment_ids, user_ids)
         view, segment_ids, columns = augmenter(*histories, backbone.columns_in(inputs))
         states = backbone(view, segment_ids, columns=columns)
-        return SegmentSummary("last")(states, segment_ids, user_ids)
+        return SegmentSummary("last" if summary == "state" else "mean")(
+            states, segment_ids, user_ids
+        )
 
     (first, valid), (second, _) = summarize_view(), summarize_view()
     return {"first": first, "second": second, "valid": valid, "user_ids": user_ids}

@@ -57,6 +57,8 @@ class KSeqRec(SASRec):
         num_negatives: Number of negative items that the sampled softmax draws per batch.
         second_step: Whether to have the second step. Without it, ranking is faster and less
             accurate.
+        domain_attention: Whether a request for one domain gets a query of its own, from a
+            `DomainAttention`. It has no effect without several domains.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
             `hidden_dim` (see `Backbone.create`).
 
@@ -76,13 +78,14 @@ class KSeqRec(SASRec):
         loss: Loss | None = None,
         num_negatives: int = NUM_NEGATIVES,
         second_step: bool = True,
+        domain_attention: bool = False,
         **kwargs: Any,
     ) -> None:
         if kwargs.pop("preset", None):
             raise ValueError("KSeqRec has no paper, so no preset. Use `model='sasrec'` or another.")
         if backbone is None:
             kwargs = {"use_categories": True, **kwargs}
-        super().__init__(catalog, backbone, None, loss, num_negatives, **kwargs)
+        super().__init__(catalog, backbone, None, loss, num_negatives, domain_attention, **kwargs)
         widths = _WIDTHS[: len(LINKS) + catalog.has_visits]
         widths = widths * min(_MAX_LINKS / (widths.sum() * len(catalog)), 1)
         widths = np.ceil(widths).clip(max=len(catalog)).astype(int)

@@ -24,7 +24,8 @@ def make_optimizer(
     Args:
         steps: Total number of training steps, `epochs * len(dataset)`. The learning rate rises for
             the first 5% of them, and reaches 0 at the end.
-        preset: "paper" for plain Adam at a constant 0.001, which ignores the other arguments.
+        preset: "paper" for plain Adam at a constant 0.001, which ignores the other arguments. A
+            model's `paper.optimizer` is the one that reproduces its published figures.
         learning_rate: The peak learning rate, reached at the end of the warm-up.
         weight_decay: Each step shrinks the weights by this fraction times its learning rate.
 
@@ -38,11 +39,15 @@ def make_optimizer(
     check_preset(preset)
     if preset == "paper":
         return LazyAdam(0.001)
-    return LazyAdam(warm_cosine(steps, learning_rate), weight_decay=weight_decay)
+    return LazyAdam(learning_rates(steps, learning_rate), weight_decay=weight_decay)
 
 
-def warm_cosine(steps: int, peak: float) -> keras.optimizers.schedules.LearningRateSchedule:
-    """Return a learning rate that rises for a twentieth of the steps, then falls to 0."""
+def learning_rates(
+    steps: int, peak: float, anneals: bool = True
+) -> keras.optimizers.schedules.LearningRateSchedule:
+    """Return a rate that rises for a twentieth of the steps and falls to 0, or else stays."""
+    if not anneals:
+        return keras.optimizers.schedules.CosineDecay(peak, steps, alpha=1.0)
     return keras.optimizers.schedules.CosineDecay(
         0.0, steps - steps // 20, warmup_target=peak, warmup_steps=steps // 20
     )

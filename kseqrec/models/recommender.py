@@ -10,8 +10,10 @@ from kseqrec.catalog import Catalog
 from kseqrec.data import EventLog
 from kseqrec.data.outliers import is_ordinary
 from kseqrec.internals import sublayers
+from kseqrec.layers import DomainAttention
 from kseqrec.layers.common import Config, Tensor
 from kseqrec.models.backbone import DROPOUT, Backbone, Preset, check_preset
+from kseqrec.models.paper import Paper
 from kseqrec.models.task import Task
 from kseqrec.objectives import DomainWeights, NextItemObjective
 from kseqrec.objectives.next_item import Loss
@@ -93,12 +95,12 @@ class SequentialRecommender(Task):
 class PublishedModel(SequentialRecommender):
     """The base of the built-in models: a paper preset, and defaults derived from the log."""
 
-    paper_loss: Loss = "bce"
+    paper = Paper()
 
     @classmethod
     def resolve_loss(cls, loss: Loss | None, preset: Preset) -> Loss:
         """Return `loss` if given, else the paper's loss with a preset, else the default."""
-        return loss or (cls.paper_loss if preset else "sampled_softmax")
+        return loss or (cls.paper.loss if preset else "sampled_softmax")
 
     @classmethod
     def for_log(cls, log: EventLog, **settings: Any) -> Self:
@@ -157,12 +159,26 @@ def weighted_targets(catalog: Catalog, inputs: dict[str, Tensor]) -> dict[str, T
     return targets
 
 
-def next_item_loss(
-    backbone: Backbone, inputs: dict[str, Tensor], loss: Loss, num_negatives: int
-) -> Tensor:
-    """Have every position of `inputs` predict its target."""
-    objective = NextItemObjective(backbone.item_embedding, loss, num_negatives, name="next_item")
-    return objective(causal_states(backbone, inputs), **weighted_targets(backbone.catalog, inputs))
+def next_item_losses(
+    backbone: Backbone,
+    inputs: dict[str, Tensor],
+    queries: Tensor,
+    loss: Loss,
+    num_negatives: int,
+    domain_attention: bool = False,
+    targets: dict[str, Tensor] | None = None,
+) -> dict[str, Tensor]:
+    """Have each of the `queries` predict its target: among all items, and maybe in its domain."""
+    items, targets = backbone.item_embedding, targets or weighted_targets(backbone.catalog, inputs)
+    objective = NextItemObjective(items, loss, num_negatives, name="next_item")
+    outputs = {"next_item": objective(queries, **targets)}
+    if domain_attention and len(items.catalog.domains) > 1:
+        batch = (inputs[name] for name in ("item_ids", "segment_ids", "target_ids"))
+        objective = NextItemObjective(
+            items, num_negatives=num_negatives, within_domain=True, name="in_domain"
+        )
+        outputs["in_domain"] = objective(DomainAttention(items)(queries, *batch), **targets)
+    return outputs
 
 
 def _layers_by_type(model: Task) -> dict[type, list[keras.Layer]]:

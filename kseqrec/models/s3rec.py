@@ -1,19 +1,25 @@
 """S3-Rec (Zhou et al., CIKM 2020): pre-train on four tasks, then fine-tune."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
+
+import keras
 
 from kseqrec.batches import ENTRIES
 from kseqrec.catalog import Catalog
 from kseqrec.layers import ItemMasker, SegmentSummary, SpanMasker, WholeHistories
-from kseqrec.layers.common import Columns, Tensor, serializable
+from kseqrec.layers.common import Columns, Config, Tensor, serializable
 from kseqrec.models.backbone import Backbone, Preset
+from kseqrec.models.paper import Paper
 from kseqrec.models.recommender import PublishedModel, resolve_backbone
 from kseqrec.models.sasrec import SASRec
 from kseqrec.models.task import batch_inputs
 from kseqrec.objectives import AttributeCandidates, ItemCandidates, MIMHead
+from kseqrec.objectives.mim_head import MIMLoss
 
 TASK_WEIGHTS = {"aap": 0.2, "mip": 1.0, "map": 1.0, "sp": 0.5}
+_ATTRIBUTE_TASKS = ("aap", "map")
+_LABELS = {"info_nce": 128, "bce": 1024}  # The most attributes that a step compares.
 
 
 @serializable
@@ -35,11 +41,15 @@ class S3RecPretrainer(PublishedModel):
     Args:
         catalog: The items and their attributes. Without attributes, `aap` and `map` are left out.
         backbone: An existing backbone, which training updates in place. By default a new one.
-        preset: "paper" for the paper's architecture and its sigmoid on the critics.
+        preset: "paper" for the paper's architecture, its sigmoid on the critics of `mip` and `sp`,
+            and the attribute loss of its authors' program.
         task_weights: Loss weights by task, which override the paper's (`aap` 0.2, `mip` 1, `map` 1,
             `sp` 0.5). A weight of 0 drops a task.
         mask_rate: Probability that an item is masked.
         num_negatives: Number of negative items that `mip` draws per batch.
+        attribute_loss: The loss of `aap` and `map`. "info_nce" (the default) is the paper's
+            formula, in which `aap` reads an item's own vector. "bce" (the preset's) is the authors'
+            multi-label loss, in which both tasks read the encoder's states.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
             `hidden_dim` (see `Backbone.create`).
 
@@ -49,6 +59,9 @@ class S3RecPretrainer(PublishedModel):
         ['aap', 'map', 'mip']
     """
 
+    # The authors take about 17 times as many steps, at a constant 0.001.
+    paper = Paper(epochs=160, learning_rate=0.006, anneals=True)
+
     def __init__(
         self,
         catalog: Catalog,
@@ -57,6 +70,7 @@ class S3RecPretrainer(PublishedModel):
         task_weights: Mapping[str, float] | None = None,
         mask_rate: float = 0.2,
         num_negatives: int = 256,
+        attribute_loss: MIMLoss | None = None,
         **kwargs: Any,
     ) -> None:
         backbone = resolve_backbone(catalog, backbone, preset, kwargs)
@@ -64,8 +78,12 @@ class S3RecPretrainer(PublishedModel):
         # Both of SP's views are normalised states, whose plain dot product is large enough to
         # swamp the other tasks' gradients.
         temperatures = {"sp": items.hidden_dim**0.5}
+        attribute_loss = attribute_loss or ("bce" if preset else "info_nce")
+        is_multi_label = attribute_loss == "bce"
         heads = {
-            task: MIMHead(temperatures.get(task, 1), preset == "paper", weight=weight, name=task)
+            task: MIMHead(loss="bce", weight=weight, name=task)
+            if is_multi_label and task in _ATTRIBUTE_TASKS
+            else MIMHead(temperatures.get(task, 1), preset == "paper", weight=weight, name=task)
             for task, weight in _active_tasks(catalog, task_weights or {}).items()
         }
 
@@ -75,14 +93,18 @@ class S3RecPretrainer(PublishedModel):
         masked_ids, hidden_ids = ItemMasker(mask_rate)(item_ids, segment_ids)
         states = backbone(masked_ids, segment_ids, causal=False, columns=columns)
         # Keras keeps only what reaches an output, so a dropped task costs nothing.
+        for_sp = item_ids, segment_ids, columns, inputs["user_ids"]
+        if preset:  # Its sigmoid leaves `sp` too little to teach to encode all rows twice more.
+            for_sp = keras.tree.map_structure(lambda rows: rows[::4, :], for_sp)
         views = {
             "mip": (states, ItemCandidates(items, num_negatives)(hidden_ids)),
-            "sp": _segment_views(backbone, item_ids, segment_ids, columns, inputs["user_ids"]),
+            "sp": _segment_views(backbone, *for_sp),
         }
         if catalog.attributes:
-            attributes = AttributeCandidates(catalog, items.hidden_dim)
+            attributes = AttributeCandidates(catalog, items.hidden_dim, _LABELS[attribute_loss])
             # A vector that has its attributes added in would give them away.
-            views["aap"] = (items(masked_ids, ids_only=True), attributes(masked_ids))
+            unmasked = states if is_multi_label else items(masked_ids, ids_only=True)
+            views["aap"] = (unmasked, attributes(masked_ids))
             views["map"] = (states, attributes(hidden_ids))
         outputs = {task: head(views[task][0], **views[task][1]) for task, head in heads.items()}
 
@@ -92,7 +114,12 @@ class S3RecPretrainer(PublishedModel):
             "task_weights": {**TASK_WEIGHTS, **(task_weights or {})},
             "mask_rate": mask_rate,
             "num_negatives": num_negatives,
+            "attribute_loss": attribute_loss,
         }
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return super().from_config({"attribute_loss": "info_nce", **config})  # As in format 1.
 
 
 @serializable
@@ -108,7 +135,7 @@ class S3Rec(SASRec):
         catalog: The items and their attributes.
         backbone: The backbone of a fitted `S3RecPretrainer`, which training updates in place.
             Without one, this is the same model without pre-training.
-        preset: "paper" for the paper's architecture and BPR loss.
+        preset: "paper" for the paper's architecture, and the BCE loss of its authors' program.
         loss: The next-item loss: "sampled_softmax" (the default), "softmax", "bce" or "bpr".
         num_negatives: Number of negative items that the sampled softmax draws per batch.
         **kwargs: The model's `name` and `trainable`, and settings for a new backbone, such as
@@ -120,7 +147,7 @@ class S3Rec(SASRec):
         ['next_item']
     """
 
-    paper_loss = "bpr"
+    paper = Paper("bce", learning_rate=0.002, monitor="mrr@10", negatives=99)
     pretrainer_class = S3RecPretrainer
 
 
@@ -147,7 +174,7 @@ def _active_tasks(catalog: Catalog, changes: Mapping[str, float]) -> dict[str, f
     weights = {
         task: weight
         for task, weight in {**TASK_WEIGHTS, **changes}.items()
-        if weight and (catalog.attributes or task in ("mip", "sp"))
+        if weight and (catalog.attributes or task not in _ATTRIBUTE_TASKS)
     }
     if not weights:
         raise ValueError("No task is left to train; `aap` and `map` also need item attributes.")

@@ -19,7 +19,7 @@ from kseqrec.data.unpacking import batches_in, log_of_batches
 from kseqrec.divergence import StopOnDivergence, require_finite
 from kseqrec.files import local_path, writing
 from kseqrec.internals import BuiltModel, ObjectSharingScope, sublayers
-from kseqrec.layers import HierarchicalPredictor
+from kseqrec.layers import DomainAttention, HierarchicalPredictor
 from kseqrec.layers.common import Config, Tensor, reads_packed, reads_visits, serializable
 from kseqrec.models.backbone import Backbone
 from kseqrec.models.model_file import MODEL_FILE, check_stamp, load, write_stamp
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from kseqrec.ranking import Metrics
 
 _Model = TypeVar("_Model", bound="Task")
+_Head = TypeVar("_Head", bound=keras.layers.Layer)
 
 # A column may have the name of one of the model's layers, so its input has a suffix.
 warnings.filterwarnings("ignore", "When providing `inputs` as a dict.* has name '[^']*_input'")
@@ -136,8 +137,9 @@ class Task(BuiltModel):
         if not (shares_weights or backbone in self.layers):
             raise ValueError("No output comes from this backbone, so it would never be trained.")
         self.backbone = backbone
-        if len(self._predictors()) > 1:
-            raise ValueError("A task ranks by its `HierarchicalPredictor`, so it can have but one.")
+        for kind in (HierarchicalPredictor, DomainAttention):
+            if len(self._heads(kind)) > 1:
+                raise ValueError(f"A task ranks by its `{kind.__name__}`, so it can have but one.")
         self.trackers = [] if LAYERS_CAN_TRACK else [keras.metrics.Mean(name) for name in outputs]
 
     @property
@@ -154,7 +156,12 @@ class Task(BuiltModel):
     @property
     def scoring_head(self) -> Callable[[Tensor], Tensor] | None:
         """The function that turns the backbone's states into queries for scoring, or None."""
-        return next((predictor.item_queries for predictor in self._predictors()), None)
+        return next((head.item_queries for head in self._heads(HierarchicalPredictor)), None)
+
+    @property
+    def domain_attention(self) -> DomainAttention | None:
+        """The layer that adapts those queries to a domain that is asked for, or None."""
+        return next(iter(self._heads(DomainAttention)), None)
 
     def adapt(self, log: EventLog) -> None:
         """Learn what needs no gradients, such as counts, from a log. `fit` calls this first."""
@@ -357,7 +364,7 @@ class Task(BuiltModel):
             self.adapt(log)
         return log
 
-    def _predictors(self) -> list[HierarchicalPredictor]:
+    def _heads(self, kind: type[_Head]) -> list[_Head]:
         own = set(sublayers(self.backbone))  # Those have already acted on its states.
         others = (layer for layer in sublayers(self) if layer not in own)
-        return [layer for layer in others if isinstance(layer, HierarchicalPredictor)]
+        return [layer for layer in others if isinstance(layer, kind)]

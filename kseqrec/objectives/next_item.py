@@ -37,6 +37,7 @@ class _PredictionObjective(Objective):
         num_classes: int,
         loss: Loss,
         num_negatives: int,
+        must_sample: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,7 +50,7 @@ class _PredictionObjective(Objective):
         self.loss = loss
         self.num_negatives = num_negatives
         self.seed_generator = keras.random.SeedGenerator()
-        self.is_sampled = loss == "sampled_softmax" and num_classes > num_negatives
+        self.is_sampled = loss == "sampled_softmax" and (must_sample or num_classes > num_negatives)
         if self.is_sampled:
             self.sampler = NegativeSampler(num_classes, num_negatives)
         self.built = True
@@ -99,7 +100,10 @@ class _PredictionObjective(Objective):
         shifts = log_chances + math.log(self.num_negatives)
         logits = ops.matmul(negatives, ops.transpose(states)) - shifts[:, None]
         positive = ops.sum(states * targets, axis=-1)
-        return info_nce(positive, logits, excluded=ops.equal(negative_ids[:, None], class_ids))
+        return info_nce(positive, logits, self._excluded(negative_ids, class_ids))
+
+    def _excluded(self, negative_ids: Tensor, class_ids: Tensor) -> Tensor:
+        return ops.equal(negative_ids[:, None], class_ids)
 
     def _one_negative(self, states: Tensor, class_ids: Tensor) -> Tensor:
         # A random non-zero offset, modulo the number of classes, never lands on the target.
@@ -129,6 +133,8 @@ class NextItemObjective(_PredictionObjective):
             shares; or "bce" or "bpr", with one uniform negative for each position.
         num_negatives: Number of negatives that the sampled softmax draws, favouring popular items.
             A catalogue no larger than this gets the full softmax.
+        within_domain: Whether a target is compared only with the negatives of its own domain. This
+            needs the sampled softmax.
         **kwargs: Passed to `Objective`, such as `weight` or `name`.
 
     Examples:
@@ -139,14 +145,31 @@ class NextItemObjective(_PredictionObjective):
         0.693
     """
 
+    config_keys = ("within_domain",)
+
     def __init__(
         self,
         item_embedding: ItemEmbedding,
         loss: Loss = "sampled_softmax",
         num_negatives: int = 512,
+        within_domain: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(item_embedding, len(item_embedding.catalog), loss, num_negatives, **kwargs)
+        catalog = item_embedding.catalog
+        super().__init__(item_embedding, len(catalog), loss, num_negatives, within_domain, **kwargs)
+        if within_domain:
+            catalog.require_domains()
+            if not self.is_sampled:
+                raise ValueError(f"`within_domain` needs loss='sampled_softmax', not {loss!r}.")
+        self.within_domain = within_domain
+
+    def _excluded(self, negative_ids: Tensor, class_ids: Tensor) -> Tensor:
+        excluded = super()._excluded(negative_ids, class_ids)
+        if not self.within_domain:
+            return excluded
+        domain_ids = self.item_embedding.catalog.domain_ids
+        drawn, wanted = ops.take(domain_ids, negative_ids), ops.take(domain_ids, class_ids)
+        return ops.logical_or(excluded, ops.not_equal(drawn[:, None], wanted))
 
     def _table(self) -> Tensor:
         return self.item_embedding.table()

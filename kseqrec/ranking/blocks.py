@@ -24,7 +24,7 @@ from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker, run_traced
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.ranking.top_k import Query, similar_items_query, top_k
-from kseqrec.schema import REQUEST_TIME, TIME
+from kseqrec.schema import REQUEST_DOMAIN, REQUEST_TIME, TIME
 
 # A block of scores this size (8 MB) is reused by the allocator, rather than paged in each time.
 _BLOCK_SCORES = 2**21
@@ -45,6 +45,7 @@ def rank(
     *,
     is_open: bool = False,
     at: Indices | None = None,
+    domain: str | None = None,
     pool_ids: Indices | None = None,
     barred: ByRow | None = None,
     allowed: ByRow | None = None,
@@ -54,6 +55,7 @@ def rank(
 
     With `is_open`, which a holdout says for itself, the items are to complete the last visit.
     `at` has each request's time, as in the column "time". For a holdout it is its target's.
+    `domain` is only told to the model, so `pool_ids` must hold its items.
     """
     ranker = Ranker.of(model)
     is_open = histories.is_open if isinstance(histories, Holdout) else is_open
@@ -66,7 +68,7 @@ def rank(
             lists = ranker.run(_reordered_basket if is_open else _reordered, own, found)
         _put(best, rows, lists)
 
-    count, limits = max(k, ranker.head.fewest), (pool_ids, barred, allowed, batch_size)
+    count, limits = max(k, ranker.head.fewest), (domain, pool_ids, barred, allowed, batch_size)
     each_block(fill, ranker, histories, count, exclude_seen, is_open, at, *limits)
     return best
 
@@ -79,6 +81,7 @@ def each_block(
     exclude_seen: Seen,
     is_open: bool,
     at: Indices | None = None,
+    domain: str | None = None,
     pool_ids: Indices | None = None,
     barred: ByRow | None = None,
     allowed: ByRow | None = None,
@@ -90,6 +93,9 @@ def each_block(
 
     def find(block: Block) -> None:
         rows, own, seen = block
+        if domain is not None and ranker.head.reads_domain:
+            number = catalog.domain_ids[catalog.encode(catalog.items_in(domain)[:1])]
+            own.columns[REQUEST_DOMAIN] = np.repeat(number, len(own.item_ids))
         if is_open:  # What the basket holds, whatever the events' types.
             ages = ops.convert_to_numpy(ranker.head.visit_ages(own))
             seen += (ItemLists(own.item_ids * (ages == 0), own.lengths),)

@@ -2,8 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 from kseqrec.arguments import Seen
 from kseqrec.catalog import FIRST_ITEM_ID, PADDING_ID, Catalog, Indices
 from kseqrec.data import EventLog, Holdout
+from kseqrec.ids import as_id, as_ids
 from kseqrec.ranking.blocks import rank
 from kseqrec.ranking.metrics import USUAL_KS, Metrics
 from kseqrec.ranking.ranker import Ranker
+from kseqrec.ranking.requests import Ids
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.record.training_record import record_of, resolve_exclude_seen
 
@@ -38,7 +41,7 @@ def evaluate(
     holdout: Holdout | EventLog,
     k: int | Iterable[int] = USUAL_KS,
     *,
-    negatives: int | None = None,
+    negatives: int | Mapping[Any, Ids] | None = None,
     by_domain: bool = False,
     exclude_seen: Seen | None = None,
     batch_size: int | None = None,
@@ -58,7 +61,8 @@ def evaluate(
             from which it picks targets as it did for its own test.
         k: The cut-offs at which to report the metrics.
         negatives: Rank each target against this many unseen items, as papers do with 99, rather
-            than against the whole catalogue. They are the same for every model and call.
+            than against the whole catalogue. They are the same for every model and call. A mapping
+            gives each user's negatives instead, such as the fixed ones of a benchmark.
         by_domain: Rank each target only against items of its own domain. The result's `domains`
             then has each domain's metrics.
         exclude_seen: Whether a user's earlier items are left out; by default as `train` chose,
@@ -79,18 +83,24 @@ def evaluate(
     holdout = fair_targets(model, holdout, exclude_seen)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.predicts_types)
     ks = list(k) if isinstance(k, Iterable) else [k]
-    if not ks or min(ks) < 1 or (negatives is not None and negatives < 1):
+    if not ks or min(ks) < 1 or (isinstance(negatives, int) and negatives < 1):
         raise ValueError(f"{k=} and {negatives=} must be at least 1.")
 
     catalog, source = model.backbone.catalog, holdout.log.catalog
     target_ids = catalog.translate(holdout.target_ids, source)
-    ranking = f"sampled, {negatives} negatives" if negatives else "full"
+    kind = "given" if isinstance(negatives, Mapping) else negatives
+    ranking = "full" if negatives is None else f"sampled, {kind} negatives"
     ranking += ", within the domain" if by_domain else ""
 
-    def lists_for(part: Holdout, pool_ids: Indices | None = None) -> Indices:
-        ranked = partial(rank, model, part, max(ks), exclude_seen, batch_size=batch_size)
-        if not negatives:
+    def lists_for(part: Holdout, domain: str | None = None) -> Indices:
+        ranked = partial(
+            rank, model, part, max(ks), exclude_seen, domain=domain, batch_size=batch_size
+        )
+        pool_ids = None if domain is None else catalog.encode(catalog.items_in(domain))
+        if negatives is None:
             return ranked(pool_ids=pool_ids)[0]
+        if isinstance(negatives, Mapping):
+            return ranked(pool_ids=pool_ids, allowed=_given_candidates(part, negatives, catalog))[0]
         pool_ids = None if pool_ids is None else source.translate(pool_ids, catalog)
         candidate_ids = catalog.translate(sample_candidates(part, negatives, pool_ids), source)
         return ranked(allowed=candidate_ids)[0]
@@ -108,7 +118,7 @@ def evaluate(
         for number, domain in enumerate(domains.tolist()):
             part, own = holdout.keep_targets(numbers == number), pairs % len(domains) == number
             if domain in catalog.domains:
-                lists[own] = lists_for(part, catalog.encode(catalog.items_in(domain)))
+                lists[own] = lists_for(part, domain)
             of_domains[domain] = metrics_of(part, lists[own])
         metrics = Metrics(lists, target_ids, ks, ranking, rows)
         metrics.domains = of_domains
@@ -199,6 +209,25 @@ def sample_candidates(holdout: Holdout, negatives: int, pool_ids: Indices | None
         chosen = [*visit, *unseen[:negatives]]
         row[: len(chosen)] = chosen
     return candidate_ids
+
+
+def _given_candidates(
+    holdout: Holdout, negatives: Mapping[Any, Ids], catalog: Catalog
+) -> list[Indices]:
+    """Return each target's items and its user's negatives, as indices of the catalogue."""
+    lists = {as_id(user): items for user, items in negatives.items()}
+    users = [as_id(user) for user in holdout.log.users[holdout.user_indices]]
+    if lacking := set(users) - lists.keys():
+        raise ValueError(f"`negatives=` has no list for the user {min(map(str, lacking))!r}.")
+    target_ids = catalog.translate(holdout.target_ids, holdout.log.catalog)
+    visits = np.split(target_ids, np.flatnonzero(np.diff(holdout.rows)) + 1)
+    others = {user: catalog.encode(as_ids(lists[user], "`negatives=`")) for user in set(users)}
+    if unknown := [user for user, item_ids in others.items() if not item_ids.all()]:
+        raise ValueError(
+            f"The model does not know all `negatives=` of the user {min(map(str, unknown))!r}, "
+            "which would make the targets easier to find. Give ids of its catalogue."
+        )
+    return [np.append(visit, others[user]) for visit, user in zip(visits, users, strict=True)]
 
 
 def _domain_of(item: str, catalog: Catalog, source: Catalog) -> str:

@@ -27,7 +27,7 @@ from kseqrec.layers.lists import (
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.scorer import Recommender
 from kseqrec.ranking.top_k import Query, barring, joined_changes
-from kseqrec.schema import REQUEST_TIME, TIME, Schema
+from kseqrec.schema import REQUEST_DOMAIN, REQUEST_TIME, TIME, Schema
 
 CANDIDATES = 128  # How many of the first step's best items a second step reorders.
 
@@ -40,6 +40,7 @@ class ScoringHead:
         schema: The extra event columns that it reads.
         fewest: How many items the first step has to find, however few are asked for.
         has_fallback: Whether an empty history gets popular items.
+        reads_domain: Whether the query depends on the domain that is asked for.
         parts: The model's own functions that a traced graph depends on.
     """
 
@@ -48,12 +49,16 @@ class ScoringHead:
         self.schema: Schema = getattr(model, "schema", getattr(self.backbone, "schema", ()))
         self._popularity = getattr(self.backbone, "popularity", None)
         self._transform = getattr(model, "scoring_head", None)
+        self._attention = getattr(model, "domain_attention", None)
         self._biases = getattr(model, "biases", None)
         self._bonuses = getattr(model, "bonuses", None)
         self._rescore = getattr(model, "rescore", None)
         self.fewest = CANDIDATES if self._rescore else 1
         self.has_fallback = self._popularity is not None
-        self.parts = [*filter(None, (self._transform, self._bonuses, self._rescore))]
+        self.reads_domain = self._attention is not None
+        self.parts = [
+            *filter(None, (self._transform, self._attention, self._bonuses, self._rescore))
+        ]
 
     def queries(self, states: Tensor) -> Tensor:
         """Return what item vectors are multiplied with, given the backbone's states."""
@@ -79,7 +84,10 @@ class ScoringHead:
                 columns[REQUEST_TIME] = ops.concatenate([columns[TIME][:, 1:], asked], axis=1)
             options["columns"] = columns
         states = self.backbone(windows["item_ids"], **options)
-        return ops.where(histories.lengths[:, None] > 0, self.queries(states[:, -1]), 0.0)
+        queries = self.queries(states[:, -1])
+        if REQUEST_DOMAIN in histories.columns:
+            queries = self._for_domains(queries, histories)
+        return ops.where(histories.lengths[:, None] > 0, queries, 0.0)
 
     def visit_ages(self, histories: Histories) -> Tensor:
         """Return each event's age in visits, which are single events if the model reads none."""
@@ -131,6 +139,19 @@ class ScoringHead:
         item_ids = ops.concatenate([item_ids, found.item_ids[:, CANDIDATES:]], axis=1)
         scores = ops.concatenate([scores, further], axis=1)
         return item_ids, ops.where(item_ids > PADDING_ID, scores, 0.0)
+
+    def _for_domains(self, queries: Tensor, histories: Histories) -> Tensor:
+        """Return the queries for the domains that are asked for, from those domains' events."""
+        assert self._attention is not None
+        item_ids, asked = histories.item_ids, histories.columns[REQUEST_DOMAIN]
+        aged = histories._replace(columns={"item_ids": item_ids, "age": self.visit_ages(histories)})
+        own = kept(aged, ops.equal(self._attention.domains_of(item_ids), asked))
+        windows = newest_windows(own, HORIZON).columns
+        asked = newest_windows(histories, 1).columns[REQUEST_DOMAIN]
+        found = self._attention.attend(
+            queries[:, None], asked, windows["item_ids"], windows["age"][:, None]
+        )
+        return ops.where(asked > 0, ops.cast(found[:, 0], "float32"), queries)
 
     def item_counts(self) -> NDArray[np.float32]:
         """Return each index's training events; zeros if the backbone does not count them."""

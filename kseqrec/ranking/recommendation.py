@@ -113,6 +113,7 @@ def recommend(
         resolve_exclude_seen(model, exclude_seen, log.predicts_types),
         is_open=open_basket,
         at=request_times(at, log),
+        domain=domain,
         pool_ids=reduce(np.intersect1d, limits) if limits else None,
         barred=barred_by_user,
         allowed=allowed_by_user,

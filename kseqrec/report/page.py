@@ -35,7 +35,8 @@ def render(report: dict[str, Any]) -> str:
     )
     templates.filters |= {"count": "{:,}".format, "metric": "{:.4f}".format, "flags": as_flags}
     templates.filters["settings"] = settings_text
-    labels = {"loss": "Training loss", "val_ndcg@10": "Validation NDCG@10"}
+    against = f" against {count} negatives" if (count := report.get("curve_negatives")) else ""
+    labels = {"loss": "Training loss", "val_ndcg@10": f"Validation NDCG@10{against}"}
     curves = {
         label: _plot(points, report["kept_epoch"])
         for name, label in labels.items()

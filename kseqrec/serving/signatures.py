@@ -14,7 +14,7 @@ from kseqrec.layers.lists import ItemLists, kept, row_indices, rows_and_ages
 from kseqrec.ranking.pool import Pool
 from kseqrec.ranking.ranker import Ranker
 from kseqrec.ranking.top_k import similar_items_query, top_k
-from kseqrec.schema import REQUEST_TIME, TIME, TYPE
+from kseqrec.schema import REQUEST_DOMAIN, REQUEST_TIME, TIME, TYPE
 from kseqrec.serving.wire import (
     MAX_K,
     SEPARATOR,
@@ -142,6 +142,8 @@ class Signatures:
         rows = row_indices(histories.lengths)
         if at is not None:
             histories.columns[REQUEST_TIME] = tf.gather(parse_times(at, "at"), rows)
+        if self._head.reads_domain:
+            histories.columns[REQUEST_DOMAIN] = tf.gather(self._domains.numbers(domain), rows)
         may_return = ~tf.gather(exclude_seen, rows)
         if TYPE in columns and self._predicted is not None:  # To view is not to have bought.
             is_other = tf.reduce_all(histories.columns[TYPE][:, None] != self._predicted, axis=1)

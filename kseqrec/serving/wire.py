@@ -156,6 +156,10 @@ class Groups:
         self._offsets = tf.Variable(offsets_of([*map(len, lists)]).astype(np.int32), False)
         self._item_ids = tf.Variable(np.concatenate(lists), False)
 
+    def numbers(self, names: tf.Tensor) -> tf.Tensor:
+        """Return each row's group, numbered from 1; 0 for an empty or unknown name."""
+        return tf.where(names == "", 0, self.table.lookup(names))
+
     def members(self, names: tf.Tensor) -> ItemLists:
         """Return the items of each row's group."""
         places, lengths = spans_of(self._offsets, self.table.lookup(names))

@@ -7,7 +7,7 @@ import keras
 
 from kseqrec import models
 from kseqrec.data import EventLog, Split
-from kseqrec.models import SequentialRecommender, Task
+from kseqrec.models import Paper, SequentialRecommender, Task
 from kseqrec.models.backbone import DROPOUT
 from kseqrec.settings import DEFAULT_MODEL, MODELS, RunSettings
 from kseqrec.workflows.controls import Controls
@@ -34,6 +34,12 @@ def calibrates(choice: Any) -> bool:
     """Return whether a model, or one of this name or class, learns from validation targets."""
     model = model_of(choice)
     return (type(model) if isinstance(model, Task) else model).calibrate is not Task.calibrate
+
+
+def paper_of(settings: RunSettings) -> Paper | None:
+    """Return the training that goes with the settings' preset, if they have one."""
+    has_preset = settings.model_settings.get("preset") == "paper"
+    return getattr(model_of(settings.model), "paper", None) if has_preset else None
 
 
 def create(choice: Any, log: EventLog, **settings: Any) -> Task:
@@ -79,7 +85,7 @@ def starting_model(
             if earlier is None
             else earlier.for_catalog(events.catalog)
         )
-    if existing is None and task.pretrainer_class is not None:
+    if existing is None and task.pretrainer_class is not None and pretraining is not False:
         task.backbone.set_weights(
             pretrain(settings.model, events, schedule, design, controls, **pretraining)
         )
@@ -107,8 +113,8 @@ def pretrain(
 ) -> list[Any]:
     """Return the weights of a backbone that is pre-trained on all of a log's event types.
 
-    It has the default dropout and optimiser, so it can be reused for any `main` training of that
-    `design`.
+    It has the default or the preset's dropout and optimiser, so it can be reused for any `main`
+    training of that `design`.
     """
     keras.utils.set_random_seed(main.seed)
     with controls.scope():
@@ -116,12 +122,14 @@ def pretrain(
         assert model.pretrainer_class is not None
         settings = {"preset": design["preset"], **settings} if "preset" in design else settings
         pretrainer = model.pretrainer_class(log.catalog, model.backbone, **settings)
-    epochs = math.ceil(main.epochs * _PRETRAINING_SHARE)
+    paper = main.paper and getattr(pretrainer, "paper", None)
+    share = paper.epochs / main.paper.epochs if paper and main.paper else _PRETRAINING_SHARE
+    epochs = math.ceil(main.epochs * share)
     hardware: dict[str, Any] = {
         "batch_size": main.batch_size,
         "mixed_precision": main.mixed_precision,
     }
-    schedule = Schedule.of(log, RunSettings(epochs=epochs, seed=main.seed, **hardware))
+    schedule = Schedule.of(log, RunSettings(epochs=epochs, seed=main.seed, **hardware), paper)
     log, seconds = log.with_columns(is_positive=None), controls.limit.left * _PRETRAINING_TIME_SHARE
     Phase("Pre-training", pretrainer, log, schedule, controls, seconds).run()
     return list(model.backbone.get_weights())

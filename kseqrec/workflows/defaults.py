@@ -10,6 +10,7 @@ from kseqrec.catalog import FIRST_ITEM_ID, Catalog
 from kseqrec.data import EventLog, Split
 from kseqrec.data.rows import row_width
 from kseqrec.models.optimizer import LEARNING_RATE, WEIGHT_DECAY
+from kseqrec.models.paper import Paper
 from kseqrec.settings import RunSettings
 from kseqrec.time_limit import TimeLimit
 from kseqrec.workflows.hardware import gains_from_mixed_precision
@@ -34,10 +35,11 @@ class Schedule:
     weight_decay: float
     batch_size: int | None
     mixed_precision: bool
+    paper: Paper | None = None  # For the shape of the learning rate, and the stopping rule.
 
     @classmethod
-    def of(cls, log: EventLog, settings: RunSettings) -> Self:
-        """Build a schedule from the settings, with defaults for those that are not given."""
+    def of(cls, log: EventLog, settings: RunSettings, paper: Paper | None = None) -> Self:
+        """Build a schedule from the settings, with the paper's or the log's defaults for others."""
         defaults: dict[str, Any] = {
             "epochs": epochs_for(log),
             "seed": 0,
@@ -47,8 +49,18 @@ class Schedule:
             "batch_size": None,
             "mixed_precision": gains_from_mixed_precision(),
         }
+        defaults |= (
+            {}
+            if paper is None
+            else {"epochs": paper.epochs, "learning_rate": paper.learning_rate, "weight_decay": 0.0}
+        )
         given = {name: value for name in defaults if (value := getattr(settings, name)) is not None}
-        return cls(**(defaults | given))
+        return cls(**(defaults | given), paper=paper)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields of `RunSettings` that the schedule has filled in."""
+        return {name: value for name, value in vars(self).items() if name != "paper"}
 
     @property
     def optimizer(self) -> dict[str, Any]:

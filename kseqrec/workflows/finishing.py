@@ -127,7 +127,7 @@ def _record(
         report | describe_training(model, is_refitted),
         learned,
         settings=RunSettings(
-            **vars(plan.schedule), refit=plan.settings.refit, exclude_seen=plan.seen.exclude
+            **plan.schedule.settings, refit=plan.settings.refit, exclude_seen=plan.seen.exclude
         ),
         split_kind=plan.split.kind,
         run_id=plan.run_id,

@@ -20,7 +20,7 @@ from kseqrec.catalog import FIRST_ITEM_ID
 from kseqrec.data import EventLog
 from kseqrec.layers.common import takes_packed_rows
 from kseqrec.models import Backbone, LazyAdam, Task
-from kseqrec.models.optimizer import warm_cosine
+from kseqrec.models.optimizer import learning_rates
 from kseqrec.progress import job
 from kseqrec.workflows.checkpoints import Position
 from kseqrec.workflows.controls import Controls, Pacer
@@ -80,7 +80,8 @@ class Phase:
     ) -> Position:
         """Train, from a checkpoint if there is one. Ctrl-C keeps the model only if `is_main`."""
         model, controls, schedule = self.model, self.controls, self.schedule
-        rates = warm_cosine(self.rounds * self._round_steps, schedule.learning_rate)
+        anneals = schedule.paper is None or schedule.paper.anneals
+        rates = learning_rates(self.rounds * self._round_steps, schedule.learning_rate, anneals)
         self._compile(rates)
         position = self._restore(stopping)
         model.adapt(self._log)
@@ -153,11 +154,12 @@ class _Recorder(keras.callbacks.Callback):
         phase, position, controls = self.phase, self.position, self.phase.controls
         metrics = {name: float(value) for name, value in (logs or {}).items()}
         position.curve.append({"epoch": (epochs := phase.epochs_in(epoch + 1)), **metrics})
-        is_cut = controls.is_interrupted or position.was_hurried
+        is_cut, paper = controls.is_interrupted or position.was_hurried, phase.schedule.paper
         if (score := metrics.get("val_ndcg@10")) is not None:
             logger.info(
-                "Epoch %g of %d%s: loss %.3f, validation NDCG@10 %.4f",
+                "Epoch %g of %d%s: loss %.3f, validation NDCG@10 %.4f%s",
                 *(epochs, phase.schedule.epochs, ", cut short" * is_cut, metrics["loss"], score),
+                f" against {paper.negatives} negatives" if paper and paper.negatives else "",
             )
         position.is_over = self.model.stop_training or epoch + 1 == phase.rounds
         # Ctrl-C leaves a partial round, which a resumed run must not start from.

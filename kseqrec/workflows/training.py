@@ -16,13 +16,14 @@ import tensorflow as tf
 from kseqrec.data import EventLog, Split, choose_split, seen_choice
 from kseqrec.data.split_choice import spare_validation
 from kseqrec.files import local_path
-from kseqrec.models import KSeqRec, Task
+from kseqrec.models import Task
 from kseqrec.settings import RunSettings
 from kseqrec.time_limit import TimeLimit
+from kseqrec.workflows import format_1
 from kseqrec.workflows.checkpoints import Checkpoints, files_in, format_in
 from kseqrec.workflows.continuation import Start, open_earlier, settings_after, split_after
 from kseqrec.workflows.controls import BY_CTRL_C, Controls, Interrupted
-from kseqrec.workflows.creating import calibrates, model_of, starting_model
+from kseqrec.workflows.creating import calibrates, paper_of, starting_model
 from kseqrec.workflows.defaults import Schedule
 from kseqrec.workflows.digests import digest_of, identity_of
 from kseqrec.workflows.finishing import Plan, finish
@@ -62,7 +63,8 @@ def train(
         callbacks: More Keras callbacks for the main training.
         **settings: The fields of `RunSettings`, such as `model`, `epochs`, `split`, `refit`,
             `exclude_seen`, `seed`, `max_time` and `learning_rate`. Any other keyword goes to the
-            model, such as `hidden_dim` or `loss`.
+            model, such as `hidden_dim` or `loss`. With `preset="paper"`, the training follows the
+            model's `paper`.
 
     Returns:
         The trained model. Its `record.report` has the test metrics, from before the refit.
@@ -83,11 +85,10 @@ def train(
     with claiming(folder, overwrite, resume) if folder and is_chief else nullcontext():
         earlier = None if start_from is None else open_earlier(start_from)
         is_format_1 = folder is not None and resume and format_in(folder) == 1
-        plan = plan_run(_as_in_format_1(data) if is_format_1 else data, chosen, earlier)
+        plan = plan_run(format_1.without_columns(data) if is_format_1 else data, chosen, earlier)
+        plan = format_1.with_its_schedule(plan) if is_format_1 else plan
         identity = _identity(plan, limit, strategy.num_replicas_in_sync)
-        if is_format_1 and earlier is None and model_of(chosen.model) is KSeqRec:
-            design = {"second_step": False, **chosen.model_settings}
-            plan = replace(plan, settings=replace(plan.settings, model_settings=design))
+        plan = format_1.with_its_model(plan) if is_format_1 and earlier is None else plan
         plan = replace(plan, run_id=digest_of(identity))
         if (
             finished := _finished(plan, folder if resume else None, overwrite, strategy)
@@ -138,17 +139,8 @@ def plan_run(data: EventLog | Split, settings: RunSettings, earlier: Task | None
     split.train.require_targets()
     settings = settings if earlier is None else settings_after(earlier, settings, split.train)
     seen = seen_choice(split.train, settings.exclude_seen, record.exclude_seen if record else None)
-    return Plan(split, settings, Schedule.of(split.train, settings), seen, skips_reloads, record)
-
-
-def _as_in_format_1(data: EventLog | Split) -> EventLog | Split:
-    """Return the data without types and times, which the model of such a checkpoint cannot read."""
-    log = data.log if isinstance(data, Split) else data
-    log = log.with_catalog(catalog := log.catalog.with_schema((), has_visits=False))
-    if not isinstance(data, Split):
-        return log
-    held_out = {name: replace(getattr(data, name), log=log) for name in ("validation", "test")}
-    return replace(data, train=data.train.with_catalog(catalog), **held_out)
+    schedule = Schedule.of(split.train, settings, paper_of(settings))
+    return Plan(split, settings, schedule, seen, skips_reloads, record)
 
 
 def _identity(plan: Plan, limit: TimeLimit, num_replicas: int) -> dict[str, str]:
@@ -157,7 +149,7 @@ def _identity(plan: Plan, limit: TimeLimit, num_replicas: int) -> dict[str, str]
     choices = {
         "data": digest_of(plan.split.log, plan.split.parts),
         "model": settings.model_name if earlier is None else earlier.weights,
-        **vars(plan.schedule),
+        **plan.schedule.settings,
         **settings.model_settings,
         "refit": settings.refit,
         "exclude_seen": plan.seen.exclude,

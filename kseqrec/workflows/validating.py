@@ -27,6 +27,7 @@ class Outcome(TypedDict):
     optimizer: dict[str, float]
     validation: dict[str, float]
     curve: list[dict[str, float]]
+    curve_negatives: int | None
     kept_epoch: float
     cut_short: str | None
     search: NotRequired[dict[str, Any]]
@@ -48,12 +49,12 @@ def fit_best(
     stopping, metrics = None, {}
     size = validation_size(model.catalog, controls.limit)
     if len(validation):
-        stopping = RankingMetrics(
-            validation.sample(size),
-            every=math.ceil(phase.rounds / _VALIDATIONS),
-            patience=max(phase.rounds // 2, 2),  # NDCG often stalls, then rises at the end.
-            exclude_seen=exclude_seen,
-        )
+        rule: dict[str, Any] = {
+            "every": math.ceil(phase.rounds / _VALIDATIONS),
+            "patience": max(phase.rounds // 2, 2),  # NDCG often stalls, then rises at the end.
+            **(schedule.paper.stopping if schedule.paper else {}),
+        }
+        stopping = RankingMetrics(validation.sample(size), exclude_seen=exclude_seen, **rule)
     else:
         logger.info("There are no validation targets, so all %d epochs run.", schedule.epochs)
 
@@ -65,6 +66,7 @@ def fit_best(
         "optimizer": schedule.optimizer,
         "validation": metrics,
         "curve": position.curve,
+        "curve_negatives": schedule.paper.negatives if schedule.paper else None,
         "kept_epoch": phase.epochs_in((stopping and stopping.best_epoch) or len(position.curve)),
         "cut_short": BY_TIME_LIMIT if position.was_hurried else None,
     }

@@ -53,6 +53,10 @@ USES = {
         lambda: (2, 0.5, False),
         lambda layer, ids: layer(embed(ids), embed(ids)),
     ),
+    layers.DomainAttention: (
+        lambda: (items(), 0.1),
+        lambda layer, ids: layer(embed(ids), ids, segments_of(ids), ids),
+    ),
     layers.DomainWeights: (
         lambda: (CATALOG,),
         lambda layer, ids: layers.NextItemObjective(items())(embed(ids), ids, layer(ids)),
@@ -73,13 +77,16 @@ USES = {
         lambda: (kseqrec.Column("time"), DIM),
         lambda layer, ids: keras.layers.Multiply()([layer(ids, 9000 * ids), embed(ids)]),
     ),
-    layers.MIMHead: (lambda: (2, True), lambda layer, ids: layer(embed(ids), embed(ids))),
+    layers.MIMHead: (
+        lambda: (2, True, "info_nce"),
+        lambda layer, ids: layer(embed(ids), embed(ids)),
+    ),
     layers.NextCategoryObjective: (
         lambda: (layers.ItemEmbedding(CATALOG, DIM, use_categories=True), 2, "sampled_softmax", 3),
         lambda layer, ids: layer(layer.item_embedding(ids), ids),
     ),
     layers.NextItemObjective: (
-        lambda: (items(), "sampled_softmax", 3),
+        lambda: (items(), "sampled_softmax", 9, True),
         lambda layer, ids: layer(layer.item_embedding(ids), ids),
     ),
     layers.SegmentSummary: (lambda: ("mean",), lambda layer, ids: layer(embed(ids))),

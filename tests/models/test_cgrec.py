@@ -4,12 +4,13 @@ import weakref
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import kseqrec
 from kseqrec import layers
 from kseqrec.models import CGRec, S3RecPretrainer, Task, batch_inputs
+from kseqrec.serving.check import operations_in
 from tests.helpers import SMALL, array, ints, scramble
+from tests.serving.test_every_model import CORE_OPERATIONS
 
 CATALOG = kseqrec.Catalog(
     [*"abcde"],
@@ -44,27 +45,53 @@ def test_recommendations_are_the_scores_that_the_item_level_is_trained_on(make):
     assert float(model(BATCH)["next_item"]) == pytest.approx(-np.log(chance), rel=1e-4)
 
 
+def in_domain(model, history, domain):
+    best = kseqrec.recommend(model, [history], exclude_seen=False, domain=domain)
+    return best.set_index("item")["score"].sort_index()
+
+
+def test_a_request_for_a_domain_gets_the_scores_that_are_trained_within_it():
+    model = scramble(CGRec(CATALOG, num_negatives=200_000, **SMALL))
+    chances = np.exp(in_domain(model, ["a", "c"], "p"))
+    expected = -np.log(chances["b"] / chances.sum())
+    assert float(model(BATCH)["in_domain"]) == pytest.approx(expected, rel=0.02)
+    for copied in (copy.deepcopy(model), model.for_catalog(CATALOG.select([*"edcba"]))):
+        np.testing.assert_allclose(np.exp(in_domain(copied, ["a", "c"], "p")), chances, rtol=1e-5)
+
+
+def test_other_domains_events_cannot_crowd_out_those_of_the_domain_asked_for():
+    model = scramble(CGRec(CATALOG, max_length=2, **SMALL))
+    one, other = ([first, *"cde" * 9] for first in "ab")
+    assert not np.allclose(in_domain(model, one, "p"), in_domain(model, other, "p"))
+    np.testing.assert_array_equal(in_domain(model, one, "q"), in_domain(model, other, "q"))
+
+
 @pytest.mark.slow
 def test_the_export_and_a_model_on_the_same_backbone_each_use_their_own_head(tmp_path):
     model = scramble(CGRec(CATALOG, **SMALL))
     best = kseqrec.recommend(model, [["a", "c"]])
     headless = kseqrec.models.SASRec(CATALOG, backbone=model.backbone)
     assert not np.allclose(kseqrec.recommend(headless, [["a", "c"]])["score"], best["score"])
-    serve = tf.saved_model.load(kseqrec.export(model, tmp_path)).signatures["serving_default"]
-    reply = serve(history=tf.constant(["a\tc"]), k=tf.constant([3]))
-    np.testing.assert_allclose(reply["scores"][0], best["score"], rtol=1e-4)
+    request = {"history": ["a\tc", "a\tc", ""], "k": [3] * 3, "domain": ["", "q", "q"]}
+    request |= {name: [""] * 3 for name in ("excluded", "allowed", "category")}
+    with kseqrec.serving.LoadedExport(kseqrec.export(model, tmp_path)) as served:
+        scores = served.ask("recommend", exclude_seen=[True] * 3, **request)["scores"]
+        assert operations_in(served.graph) <= set(CORE_OPERATIONS.split())
+    in_domain = kseqrec.recommend(model, [["a", "c"]], domain="q")
+    np.testing.assert_allclose(scores[0], best["score"], rtol=1e-4)
+    np.testing.assert_allclose(scores[1, :2], in_domain["score"], rtol=1e-4)
 
 
 def test_each_level_has_a_loss_under_the_domains_weight_unless_the_target_lacks_it():
-    model = scramble(CGRec(CATALOG, level_weight=0.5, **SMALL))
+    model = scramble(CGRec(CATALOG, level_weight=0.5, num_negatives=200_000, **SMALL))
     batch = {**BATCH, "target_ids": ints([[0, 4]])}  # "c" has no third level.
     losses = {name: float(loss) for name, loss in model(batch).items()}
-    assert [name for name, loss in losses.items() if loss == 0] == ["level_3"]
-    levels = losses["level_1"] + losses["level_2"]
-    assert float(sum(model.losses)) == pytest.approx(losses["next_item"] + 0.5 * levels)
+    assert [losses[f"level_{level}"] == 0 for level in (1, 2, 3)] == [False, False, True]
+    levels, items = losses["level_1"] + losses["level_2"], losses["next_item"] + losses["in_domain"]
+    assert float(sum(model.losses)) == pytest.approx(items + 0.5 * levels)
     model.get_layer("domain_weights").factors.assign([7, 3])
     tripled = {name: float(array(loss)) / 3 for name, loss in model(batch).items()}
-    assert tripled == pytest.approx(losses)
+    assert tripled == pytest.approx(losses, rel=1e-5, abs=0.02)  # Negatives are drawn anew.
 
 
 def test_the_paper_preset():

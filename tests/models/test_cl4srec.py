@@ -25,7 +25,7 @@ def test_lambda_0_is_sasrec(simulated):
     assert model(batch, training=True) == plain(batch, training=True)
 
 
-@pytest.mark.parametrize("summary", ["items", "state"])
+@pytest.mark.parametrize("summary", ["items", "state", "states"])
 def test_next_items_come_from_the_history_itself_and_views_change_each_step(simulated, summary):
     batch = next(iter(simulated.to_dataset()))
     model = scramble(CL4SRec(simulated.catalog, summary=summary, **CERTAIN))
@@ -56,11 +56,11 @@ def test_fit_lowers_both_losses_and_ranks_well(simulated):
 def test_the_paper_preset(simulated):
     model = CL4SRec(simulated.catalog, preset="paper")
     objective, augmenter = model.get_layer("contrastive"), model.settings["augmenter"]
-    assert (augmenter.crop, augmenter.mask, augmenter.reorder) == (0.6, 0.3, 0.6)
+    assert (augmenter.crop, augmenter.mask, augmenter.reorder) == (0.2, 0.7, 0.2)
     assert (objective.weight, objective.temperature, objective.cosine) == (0.1, 1, False)
-    assert model.settings["summary"] == "state"
+    assert model.settings["summary"] == "states"
     assert (model.get_layer("next_item").loss, model.backbone.encoder.positions) == (
-        "bce",
+        "sampled_softmax",
         "learned",
     )
 
@@ -71,5 +71,5 @@ def test_a_mask_token_that_is_an_item_is_refused(simulated):
 
 
 def test_reorder_alone_needs_a_summary_that_sees_order(simulated):
-    with pytest.raises(ValueError, match="summary='state'"):
+    with pytest.raises(ValueError, match="summary='states'"):
         CL4SRec(simulated.catalog, augmenter=SequenceAugmenter(crop=0, mask=0))

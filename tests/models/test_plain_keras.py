@@ -1,5 +1,7 @@
 """What users of Keras expect of any model."""
 
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import kseqrec
 from kseqrec import models
 from kseqrec.data import EventLog
 from kseqrec.data.unpacking import log_of_batches
-from tests.helpers import SMALL, histories
+from tests.helpers import SMALL, cli, histories, running_eagerly
 
 LOG = kseqrec.datasets.simulate(30, 20, 6)
 
@@ -112,14 +114,28 @@ def test_the_augmenter_moves_whole_events_and_keeps_to_the_predicted_types():
             assert set(view["target_ids"].ravel()) - {0} <= bought
 
 
-def test_train_hands_the_preset_to_the_pretrainer(monkeypatch):
-    made = []
+@pytest.mark.slow
+def test_train_follows_the_paper_in_both_phases(monkeypatch, tmp_path):
+    phases = []
 
-    class Watched(models.S3RecPretrainer):
-        def fit(self, *arguments, **options):
-            made.append(self.get_layer("mip").sigmoid)
-            return super().fit(*arguments, **options)
+    def watch(model, *_, **options):
+        optimizer = model.optimizer
+        rates = keras.optimizers.schedules.deserialize(optimizer.get_config()["learning_rate"])
+        assert not optimizer.weight_decay
+        phases.append((options["epochs"], pytest.approx(float(rates(10**6)), abs=1e-9)))
+        return fit(model, *_, **options)
 
-    monkeypatch.setattr(models.S3Rec, "pretrainer_class", Watched)
-    kseqrec.train(LOG, model="s3rec", preset="paper", epochs=1, refit=False, hidden_dim=4)
-    assert made == [True]
+    fit = models.Task.fit
+    monkeypatch.setattr(models.Task, "fit", watch)
+    monkeypatch.setattr(models.S3Rec, "paper", replace(models.S3Rec.paper, epochs=2))
+    monkeypatch.setattr(models.S3RecPretrainer, "paper", models.Paper(epochs=1, anneals=True))
+    events = [(user, (user + step) % 9, step) for user in range(9) for step in range(5)]
+    pd.DataFrame(events, columns=["user", "item", "time"]).to_csv(tmp_path / "e.csv", index=False)
+    with running_eagerly():
+        told = cli("train e.csv --out o --model s3rec --preset paper --no-refit", cwd=tmp_path).err
+        log = kseqrec.read_events(tmp_path / "e.csv")
+        kseqrec.train(log, model="s3rec", preset="paper", pretraining=False, epochs=1, refit=False)
+    assert phases == [(1, 0), (2, 0.002), (1, 0.002)]
+    assert "against 99 negatives" in told
+    assert "against 99 negatives" in (tmp_path / "o" / "report.html").read_text()
+    assert kseqrec.load(tmp_path / "o").settings["loss"] == "bce"

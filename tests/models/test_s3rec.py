@@ -52,6 +52,14 @@ def test_the_total_is_the_weighted_sum_of_the_four_tasks(simulated):
     assert {metric.name for metric in model.metrics} == set(TASKS)
 
 
+def test_the_presets_attribute_tasks_read_the_encoder_and_count_every_attribute(simulated):
+    model = S3RecPretrainer(simulated.catalog, preset="paper", task_weights={"mip": 0}, **SMALL)
+    batch = next(iter(simulated.to_dataset(4)))
+    model.backbone.encoder.blocks[-1].feed_forward_norm.gamma.assign(np.zeros(16))  # Zero states.
+    by_chance = len(simulated.catalog.attributes) * np.log(2)
+    assert [float(model(batch)[task]) for task in ("aap", "map")] == pytest.approx([by_chance] * 2)
+
+
 def test_without_attributes_two_tasks_remain():
     assert set(S3RecPretrainer(kseqrec.Catalog([*"abc"])).output) == {"mip", "sp"}
 

@@ -162,7 +162,7 @@ def test_settings_that_cannot_work_are_refused(arguments, message):
 
 def test_the_paper_preset():
     sasrec, s3rec = SASRec(CATALOG, preset="paper"), S3Rec(CATALOG, preset="paper")
-    assert [model.get_layer("next_item").loss for model in (sasrec, s3rec)] == ["bce", "bpr"]
+    assert [model.get_layer("next_item").loss for model in (sasrec, s3rec)] == ["bce", "bce"]
     encoder = s3rec.backbone.encoder
     assert (encoder.positions, encoder.norm_first, encoder.dropout) == ("learned", False, 0.5)
     assert s3rec.backbone.item_embedding.weights[0].shape == (7, 64)

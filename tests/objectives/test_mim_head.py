@@ -33,6 +33,14 @@ def test_the_papers_sigmoid_is_applied_once():
     assert float(loss) == pytest.approx(math.log(1 + math.exp(-0.25)))
 
 
+def test_the_multi_label_loss_is_summed_over_the_labels():
+    head, is_own = MIMHead(loss="bce"), np.array([[True, False, True]])
+    loss = head(ANCHOR, views(99), views(3, 4, 1), excluded=is_own)  # Chances 3/4, 4/5 and 1/2.
+    assert float(loss) == pytest.approx(-math.log(3 / 4 * 1 / 5 * 1 / 2))
+    with pytest.raises(ValueError, match="needs `negatives`"):
+        head(ANCHOR, views(1))
+
+
 def test_other_valid_positives_are_the_default_negatives():
     anchors, valid = np.repeat(ANCHOR, 3, axis=0), np.array([True, True, False])
     loss = MIMHead()(anchors, views(1, 3, 99), valid=valid)

@@ -62,6 +62,16 @@ def test_sampled_ranking_is_among_the_candidates_alone():
     assert evaluate(RANKED, worst, k=50, negatives=99)["mrr@50"] == 1 / 20
 
 
+def test_given_negatives_are_the_only_rivals_and_must_be_complete():
+    cases = holdout(["seen", "5"], ["seen", "5"], catalog=RANKED.catalog)
+    metrics = evaluate(RANKED, cases, k=10, negatives={0: [1, 9], "1": ["2", "3", "4"], 7: []})
+    assert (metrics.ranks.tolist(), metrics.ranking) == ([2, 4], "sampled, given negatives")
+    with pytest.raises(ValueError, match="no list for the user '1'"):
+        evaluate(RANKED, cases, negatives={0: [1]})
+    with pytest.raises(ValueError, match="does not know all `negatives=` of the user '0'"):
+        evaluate(RANKED, cases, negatives={0: [1, "typo"], 1: [1]})
+
+
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_ev6_the_hit_rate_is_what_recommend_delivers(simulated, simulated_model, exclude_seen):
     histories = {user: simulated.history(user) for user in simulated.users}

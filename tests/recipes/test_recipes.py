@@ -1,3 +1,4 @@
+import json
 import runpy
 
 import numpy as np
@@ -61,7 +62,15 @@ def ndcg_of(version):
 def test_s3rec_takes_a_log_from_files_to_a_saved_model(run, tmp_path, simulated):
     printed = run("s3rec_pretrain_finetune", "--pretrain-epochs 1 --epochs 5")
     assert "..." not in printed  # No column of the table is cut.
-    for expected in ("aap:", "mip:", "map:", "sp:", "val_ndcg@10:", "Recommended:\n  The item-"):
+    for expected in (
+        "aap:",
+        "mip:",
+        "map:",
+        "sp:",
+        "val_ndcg@10:",
+        "No pre-training",
+        "Recommended:\n  The item-",
+    ):
         assert expected in printed
     assert "Seen items are recommended too" in printed  # Simulated users repeat themselves.
     version = tmp_path / "saved_models" / "s3rec" / "1"
@@ -106,21 +115,46 @@ def test_cgrec_reports_each_domain_and_keeps_its_name_as_text(run_small, tmp_pat
 
 
 def test_the_domain_studies_tabulate_and_plot_each_variant(run_small, tmp_path, monkeypatch):
-    monkeypatch.setattr("domain_studies.MIN_TARGETS", 30)
-    flags = "--domain shop --epochs 1 --seeds 1 --study alone ablation"
-    assert "under 30 targets: =1+1" in run_small("cgrec_cross_domain", flags)
+    monkeypatch.setattr("domain_studies.MIN_TARGETS", 20)
+    flags = "--domain shop --epochs 1 --seeds 1 --study alone ablation weights pairs"
+    assert "Seed 0: joined, $\\oops$, =1+1" in run_small("cgrec_cross_domain", flags)
     (folder,) = (tmp_path / "saved_models" / "cgrec").iterdir()
     runs = pd.read_json(folder / "runs.json")
-    assert runs["variant"].tolist() == ["alone", "joined", "hierarchy", "re-weighting", "both"]
-    assert set(runs["targets"]) == {35}
-    assert {path.name for path in folder.glob("*.png")} == {"alone.png", "ablation.png"}
+    assert runs.groupby("variant")["targets"].agg(tuple).tolist() == [(35, 25)] * 9
+    assert {path.stem for path in folder.glob("*.png")} == {"alone", "ablation", "weights", "pairs"}
+    weights = {f.stem: json.loads(f.read_text())["weights"] for f in folder.glob("runs/*-0.json")}
+    assert weights["fixed-0"] == weights["CGRec-0"] == weights["shuffled-0"][::-1] != [1, 1]
+
+    monkeypatch.setattr("domain_studies.MIN_TARGETS", 30)
+    resumed = run_small("cgrec_cross_domain", "--domain shop --epochs 1 --seeds 1 --study alone")
+    assert "under 30 targets: =1+1" in resumed
+    assert "Seed 0" not in resumed
+
+
+def test_reproduce_resumes_and_prints_the_published_figures(eagerly, recipe, tmp_path, monkeypatch):
+    log = kseqrec.data.EventLog.from_histories({u: range(u, u + 5) for u in range(1, 30)})
+    monkeypatch.setattr("kseqrec.datasets.load", lambda *_: log)
+    (tmp_path / "LastFM_sample.txt").write_text("".join(f"{u} 1 2\n" for u in log.users))
+    flags = "s3rec --sets lastfm --seeds 0 --epochs 1 --local-copy ."
+    printed = recipe("reproduce", flags)
+    assert "1.0000 (0.5835)" in printed  # Two fixed negatives cannot keep a target out of ten.
+    monkeypatch.setattr("kseqrec.train", None)
+    assert recipe("reproduce", flags) == printed
+
+
+@pytest.mark.parametrize("name", ["s3rec_pretrain_finetune", "cl4srec_multitask"])
+def test_help_starts_with_the_methods_own_settings(recipe, capsys, name):
+    with pytest.raises(SystemExit):
+        recipe(name, "--help")
+    options = capsys.readouterr().out.partition("options:")[2]
+    assert options.index("--epochs") < options.index("--preset") < options.index("--events")
 
 
 def test_a_verdict_on_joining_needs_more_than_the_seeds_spread(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "recipes")
     from domain_studies import tabulate
 
-    means = pd.DataFrame({"alone": 0.5, "joined": [0.6, 0.53, 0.4], "both": 0.6})
+    means = pd.DataFrame({"alone": 0.5, "joined": [0.6, 0.53, 0.4], "CGRec": 0.6})
     lines = tabulate(means, means * 0 + 0.02).splitlines()
     assert [line.split()[-2] for line in lines[-3:]] == ["better", "level", "worse"]
 

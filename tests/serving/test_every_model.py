@@ -25,15 +25,14 @@ print(json.dumps(answers))
 # What the exports may use. All are in TensorFlow's core, which the stock server links whole.
 CORE_OPERATIONS = """
 AddV2 All Any Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast ConcatV2 Const Cumsum
-DisableCopyOnRead Einsum Equal Erfc Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual
-HashTableV2
-Identity Less LessEqual Log LogicalAnd LogicalNot LookupTableFindV2 LookupTableImportV2 MatMul Max
-Maximum Mean MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2
-PartitionedCall Placeholder Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2 Rsqrt
-SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Size Softmax Square StatefulPartitionedCall
-StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength StringSplitV2 Sub Sum
-TensorScatterUpdate Tile TopKV2 Transpose Unique UnsortedSegmentSum Unpack UpperBound VarHandleOp
-StaticRegexReplace StringStrip Where ZerosLike
+DisableCopyOnRead Einsum Equal Erfc Exp Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual
+HashTableV2 Identity Less LessEqual Log LogicalAnd LogicalNot LookupTableFindV2 LookupTableImportV2
+MatMul Max Maximum Mean MergeV2Checkpoints Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad PadV2
+PartitionedCall Placeholder Prod Range ReadVariableOp RealDiv Relu Reshape ResourceGather RestoreV2
+Rsqrt SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Size Softmax Square
+StatefulPartitionedCall StaticRegexFullMatch StaticRegexReplace StopGradient StridedSlice StringJoin
+StringLength StringSplitV2 StringStrip Sub Sum TensorScatterUpdate Tile TopKV2 Transpose Unique
+Unpack UnsortedSegmentSum UpperBound VarHandleOp Where ZerosLike
 """
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("method", MODELS)]
