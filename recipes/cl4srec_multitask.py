@@ -65,7 +65,7 @@ def sweep(args: argparse.Namespace) -> None:
         return float(common.run_once(file, lambda: train(experiment, weight, **rates)[1]))
 
     table = pd.DataFrame(index=pd.Index(sorted(set(args.sweep or PAPER_RATES)), name="rate"))
-    table["λ = 0"], off = ndcg("none", 0), dict.fromkeys(OPERATORS, 0.0)
+    table["λ = 0"], off = ndcg("none", 0), dict.fromkeys(OPERATORS, 0)
     for operator in OPERATORS:
         table[operator] = [
             ndcg(f"{operator}-{rate}", args.weight, **off | {operator: rate})

@@ -5,6 +5,7 @@ since a model of that domain alone has no history for the other targets.
 """
 
 import sys
+from collections import Counter
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -41,8 +42,9 @@ class Studies:
         self.experiment, self.folder = experiment, experiment.study_folder("study")
         self.catalog, test = experiment.data.catalog, experiment.split.test
         self.test = test.keep_targets(~test.is_new_domain)
-        counts = pd.Series([*map(self.catalog.domain_of, self.test.targets)]).value_counts()
-        self.domains = [d for d in self.catalog.domains if counts.get(d, 0) >= MIN_TARGETS]
+        visits = {*zip(self.test.rows, map(self.catalog.domain_of, self.test.targets), strict=True)}
+        counts = Counter(domain for _, domain in visits)
+        self.domains = [d for d in self.catalog.domains if counts[d] >= MIN_TARGETS]
         if not self.domains:
             sys.exit(f"No domain has {MIN_TARGETS} test targets; the log is too small for a study.")
         if small := ", ".join(sorted(set(self.catalog.domains) - set(self.domains))):

@@ -4,7 +4,8 @@
     python recipes/reproduce.py cl4srec --sets beauty sports
     python recipes/reproduce.py cgrec
 
-Each run is `kseqrec train --preset paper --no-refit`, and takes minutes to half an hour. After an
+Each run is `kseqrec train --preset paper --no-refit`, and takes minutes to half an hour. For its
+metrics in full ranking, S3-Rec is fine-tuned further, with early stopping by that ranking. After an
 interruption, the same command goes on where it stopped. Delete --out to start anew.
 
 CGRec's logs are not public, so its studies run on the demo set, with no published figures.
@@ -12,19 +13,24 @@ CGRec's logs are not public, so its studies run on the demo set, with no publish
 
 import argparse
 import time
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import cgrec_cross_domain
-import common  # First, since it quiets TensorFlow.
+import common
+import keras
 import pandas as pd
 
 import kseqrec
+from kseqrec.callbacks import RankingMetrics
 from kseqrec.cli import flags
 from kseqrec.data import Split
 from kseqrec.datasets.s3rec_builder import SOURCE, STEMS
+from kseqrec.models import S3Rec
 from kseqrec.models.s3rec import TASK_WEIGHTS
+from kseqrec.workflows import batch_size_for
 
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "s3rec": {"S3-Rec": {}, "no pre-training": {"pretraining": False}},
@@ -63,6 +69,9 @@ def main(args: argparse.Namespace) -> None:
                 folder = args.out / name / f"{variant}-{args.epochs or 'full'}-{seed}"
                 run = partial(measure, args, name, folder, seed=seed, **settings)
                 metrics = common.run_once(folder.with_suffix(".json"), run)
+                if args.paper == "s3rec":
+                    run = partial(measure_for_full_ranking, args, name, folder, seed)
+                    metrics |= common.run_once(folder.with_suffix(".full.json"), run)
                 rows.append({"set": name, "model": variant, **metrics})
     print(f"\nTest metrics: the mean and deviation of seeds {args.seeds}, (and the published one).")
     print(tabulate(pd.DataFrame(rows)).to_string())
@@ -77,6 +86,21 @@ def measure(args: argparse.Namespace, name: str, folder: Path, **settings: Any) 
         found = kseqrec.evaluate(model, split.test, k=10, negatives=negatives)
         metrics |= {f"{ranking} {metric}": value for metric, value in found.items()}
     return metrics
+
+
+def measure_for_full_ranking(
+    args: argparse.Namespace, name: str, folder: Path, seed: int
+) -> dict[str, float]:
+    """Fine-tune further and stop by full ranking, as the authors do for their full metrics."""
+    keras.utils.set_random_seed(seed)
+    split, model = split_of(name, args.local_copy), kseqrec.load(folder)
+    paper, train = replace(S3Rec.paper, monitor="ndcg@20", negatives=None), split.train
+    batches = train.with_catalog(model.catalog).to_dataset(batch_size_for(train), seed=seed)
+    model.compile(paper.optimizer((epochs := args.epochs or paper.epochs) * len(batches)))
+    stopping = RankingMetrics(split.validation.sample(10_000), **paper.stopping)
+    model.record = None  # It says that validation targets were used, so they would be skipped.
+    model.fit(batches, epochs=epochs, callbacks=[stopping], verbose=0)
+    return {f"full {n}": value for n, value in kseqrec.evaluate(model, split.test, k=10).items()}
 
 
 @cache

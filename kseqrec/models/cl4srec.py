@@ -19,7 +19,7 @@ from kseqrec.objectives.next_item import Loss
 
 Summary = Literal["items", "state", "states"]
 
-# The paper tunes its rates for each log. These are ICLRec's, which the published figures are for.
+# The paper tunes its rates for each log. These are those of ICLRec's implementation.
 PRESET_RATES: dict[str, Any] = {"crop": 0.2, "mask": 0.7, "reorder": 0.2}
 
 
@@ -138,9 +138,8 @@ def two_views(
             return SegmentSummary("mean")(backbone.item_embedding(view), segment_ids, user_ids)
         view, segment_ids, columns = augmenter(*histories, backbone.columns_in(inputs))
         states = backbone(view, segment_ids, columns=columns)
-        return SegmentSummary("last" if summary == "state" else "mean")(
-            states, segment_ids, user_ids
-        )
+        pool = SegmentSummary("last" if summary == "state" else "mean")
+        return pool(states, segment_ids, user_ids)
 
     (first, valid), (second, _) = summarize_view(), summarize_view()
     return {"first": first, "second": second, "valid": valid, "user_ids": user_ids}

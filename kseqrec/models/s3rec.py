@@ -80,12 +80,14 @@ class S3RecPretrainer(PublishedModel):
         temperatures = {"sp": items.hidden_dim**0.5}
         attribute_loss = attribute_loss or ("bce" if preset else "info_nce")
         is_multi_label = attribute_loss == "bce"
-        heads = {
-            task: MIMHead(loss="bce", weight=weight, name=task)
-            if is_multi_label and task in _ATTRIBUTE_TASKS
-            else MIMHead(temperatures.get(task, 1), preset == "paper", weight=weight, name=task)
-            for task, weight in _active_tasks(catalog, task_weights or {}).items()
-        }
+
+        def head_for(task: str, weight: float) -> MIMHead:
+            if is_multi_label and task in _ATTRIBUTE_TASKS:
+                return MIMHead(loss="bce", weight=weight, name=task)
+            return MIMHead(temperatures.get(task, 1), preset == "paper", weight=weight, name=task)
+
+        weights = _active_tasks(catalog, task_weights or {})
+        heads = {task: head_for(task, weight) for task, weight in weights.items()}
 
         inputs = batch_inputs(schema=backbone.schema)
         batch = [inputs[name] for name in ENTRIES]

@@ -49,11 +49,10 @@ class Schedule:
             "batch_size": None,
             "mixed_precision": gains_from_mixed_precision(),
         }
-        defaults |= (
-            {}
-            if paper is None
-            else {"epochs": paper.epochs, "learning_rate": paper.learning_rate, "weight_decay": 0.0}
-        )
+        if paper is not None:
+            defaults.update(
+                epochs=paper.epochs, learning_rate=paper.learning_rate, weight_decay=0.0
+            )
         given = {name: value for name in defaults if (value := getattr(settings, name)) is not None}
         return cls(**(defaults | given), paper=paper)
 

@@ -115,20 +115,28 @@ def test_cgrec_reports_each_domain_and_keeps_its_name_as_text(run_small, tmp_pat
 
 
 def test_the_domain_studies_tabulate_and_plot_each_variant(run_small, tmp_path, monkeypatch):
-    monkeypatch.setattr("domain_studies.MIN_TARGETS", 20)
-    flags = "--domain shop --epochs 1 --seeds 1 --study alone ablation weights pairs"
-    assert "Seed 0: joined, $\\oops$, =1+1" in run_small("cgrec_cross_domain", flags)
+    flags = "--domain shop --epochs 1 --seeds 1 --study alone"
+    monkeypatch.setattr("domain_studies.MIN_TARGETS", 30)
+    assert "under 30 targets: =1+1" in run_small("cgrec_cross_domain", flags)
     (folder,) = (tmp_path / "saved_models" / "cgrec").iterdir()
-    runs = pd.read_json(folder / "runs.json")
-    assert runs.groupby("variant")["targets"].agg(tuple).tolist() == [(35, 25)] * 9
+    for file in folder.glob("runs/[jC]*.json"):  # As if both domains had had enough targets.
+        (metrics,) = json.loads(file.read_text())["domains"].values()
+        domains = dict.fromkeys([r"$\oops$", "=1+1"], metrics)
+        file.write_text(json.dumps({"domains": domains, "weights": [0.5, 1.5]}))
+
+    monkeypatch.setattr("domain_studies.MIN_TARGETS", 20)
+    resumed = run_small("cgrec_cross_domain", f"{flags} ablation weights pairs")
+    assert "Seed 0: joined, $\\oops$, =1+1" in resumed
+    assert "Seed 0: CGRec" not in resumed
+    runs = pd.read_json(folder / "runs.json").groupby("variant")["targets"].agg(tuple)
+    assert runs.drop(["joined", "CGRec"]).tolist() == [(35, 25)] * 7
     assert {path.stem for path in folder.glob("*.png")} == {"alone", "ablation", "weights", "pairs"}
     weights = {f.stem: json.loads(f.read_text())["weights"] for f in folder.glob("runs/*-0.json")}
-    assert weights["fixed-0"] == weights["CGRec-0"] == weights["shuffled-0"][::-1] != [1, 1]
-
-    monkeypatch.setattr("domain_studies.MIN_TARGETS", 30)
-    resumed = run_small("cgrec_cross_domain", "--domain shop --epochs 1 --seeds 1 --study alone")
-    assert "under 30 targets: =1+1" in resumed
-    assert "Seed 0" not in resumed
+    assert [weights[f"{kind}-0"] for kind in ("equal", "fixed", "shuffled")] == [
+        [1, 1],
+        [0.5, 1.5],
+        [1.5, 0.5],
+    ]
 
 
 def test_reproduce_resumes_and_prints_the_published_figures(eagerly, recipe, tmp_path, monkeypatch):
