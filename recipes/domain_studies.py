@@ -72,8 +72,8 @@ class Studies:
             catalog = catalog.select([item for d in domains for item in catalog.items_in(d)])
         args.seed = seed
         keras.utils.set_random_seed(seed)
-        # Attributes are left out, since they would bring the categories to every variant.
         unasked: dict[str, Any] = {"domain_attention": False} if variant in _UNASKED else {}
+        # Attributes are left out, since they would bring the categories to every variant.
         model = (SASRec if variant in _PLAIN else CGRec)(
             catalog,
             preset=args.preset,

@@ -94,10 +94,10 @@ class S3RecPretrainer(PublishedModel):
         item_ids, segment_ids, columns = WholeHistories()(*batch, backbone.columns_in(inputs))
         masked_ids, hidden_ids = ItemMasker(mask_rate)(item_ids, segment_ids)
         states = backbone(masked_ids, segment_ids, causal=False, columns=columns)
-        # Keras keeps only what reaches an output, so a dropped task costs nothing.
         for_sp = item_ids, segment_ids, columns, inputs["user_ids"]
         if preset:  # Its sigmoid leaves `sp` too little to teach to encode all rows twice more.
             for_sp = keras.tree.map_structure(lambda rows: rows[::4, :], for_sp)
+        # Keras keeps only what reaches an output, so a dropped task costs nothing.
         views = {
             "mip": (states, ItemCandidates(items, num_negatives)(hidden_ids)),
             "sp": _segment_views(backbone, *for_sp),

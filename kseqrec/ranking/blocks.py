@@ -90,12 +90,14 @@ def each_block(
     """Hand `use` each block's row numbers, histories and best `k` items of the first step."""
     parts, catalog = ranker.pool.limited_to(pool_ids).parts(), ranker.backbone.catalog
     size = min(batch_size or block_size(parts[0].table.shape[0]), 2**31 // catalog.num_tokens - 1)
+    asked = None
+    if domain is not None and ranker.head.reads_domain:
+        asked = catalog.domain_ids[catalog.encode(catalog.items_in(domain)[:1])]
 
     def find(block: Block) -> None:
         rows, own, seen = block
-        if domain is not None and ranker.head.reads_domain:
-            number = catalog.domain_ids[catalog.encode(catalog.items_in(domain)[:1])]
-            own.columns[REQUEST_DOMAIN] = np.repeat(number, len(own.item_ids))
+        if asked is not None:
+            own.columns[REQUEST_DOMAIN] = np.repeat(asked, len(own.item_ids))
         if is_open:  # What the basket holds, whatever the events' types.
             ages = ops.convert_to_numpy(ranker.head.visit_ages(own))
             seen += (ItemLists(own.item_ids * (ages == 0), own.lengths),)

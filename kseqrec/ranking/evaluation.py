@@ -83,13 +83,13 @@ def evaluate(
     holdout = fair_targets(model, holdout, exclude_seen)
     exclude_seen = resolve_exclude_seen(model, exclude_seen, holdout.log.predicts_types)
     ks = list(k) if isinstance(k, Iterable) else [k]
-    if not ks or min(ks) < 1 or (isinstance(negatives, int) and negatives < 1):
+    count = None if isinstance(negatives, Mapping) else negatives
+    if not ks or min(ks) < 1 or (count is not None and count < 1):
         raise ValueError(f"{k=} and {negatives=} must be at least 1.")
 
     catalog, source = model.backbone.catalog, holdout.log.catalog
     target_ids = catalog.translate(holdout.target_ids, source)
-    kind = "given" if isinstance(negatives, Mapping) else negatives
-    ranking = "full" if negatives is None else f"sampled, {kind} negatives"
+    ranking = "full" if negatives is None else f"sampled, {count or 'given'} negatives"
     ranking += ", within the domain" if by_domain else ""
 
     def lists_for(part: Holdout, domain: str | None = None) -> Indices:
@@ -193,7 +193,7 @@ def sample_candidates(holdout: Holdout, negatives: int, pool_ids: Indices | None
     pool = np.arange(log.catalog.num_tokens) if pool_ids is None else pool_ids
     pool = pool[pool >= FIRST_ITEM_ID]
     random = np.random.default_rng(0)
-    visits = np.split(holdout.target_ids, np.flatnonzero(np.diff(holdout.rows)) + 1)
+    visits = _by_visit(holdout, holdout.target_ids)
     width = max(map(len, visits)) + min(negatives, len(pool))
     candidate_ids = np.zeros((len(holdout), width), np.int32)
     positive_ids, starts = log.positive_ids, log.offsets[holdout.user_indices]
@@ -219,8 +219,7 @@ def _given_candidates(
     users = [as_id(user) for user in holdout.log.users[holdout.user_indices]]
     if lacking := set(users) - lists.keys():
         raise ValueError(f"`negatives=` has no list for the user {min(map(str, lacking))!r}.")
-    target_ids = catalog.translate(holdout.target_ids, holdout.log.catalog)
-    visits = np.split(target_ids, np.flatnonzero(np.diff(holdout.rows)) + 1)
+    visits = _by_visit(holdout, catalog.translate(holdout.target_ids, holdout.log.catalog))
     others = {user: catalog.encode(as_ids(lists[user], "`negatives=`")) for user in set(users)}
     if unknown := [user for user, item_ids in others.items() if not item_ids.all()]:
         raise ValueError(
@@ -228,6 +227,10 @@ def _given_candidates(
             "which would make the targets easier to find. Give ids of its catalogue."
         )
     return [np.append(visit, others[user]) for visit, user in zip(visits, users, strict=True)]
+
+
+def _by_visit(holdout: Holdout, target_ids: Indices) -> list[Indices]:
+    return np.split(target_ids, np.flatnonzero(np.diff(holdout.rows)) + 1)
 
 
 def _domain_of(item: str, catalog: Catalog, source: Catalog) -> str:
